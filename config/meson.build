@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+cc = meson.get_compiler('c')
+
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+add_project_arguments(cc.get_supported_arguments(
+        '-Wcast-qual',
+        '-Wformat=2',
+        '-Wmissing-declarations',
+        '-Wmissing-prototypes',
+        '-Wold-style-definition',
+        '-Wpointer-arith',
+        '-Wshadow',
+        '-Wstrict-prototypes',
+        '-Wundef',
+        '-Wvla',
+        '-Wwrite-strings',
+), language: 'c')
+
+public_include = include_directories('../lib/include')
+
+threads_dep = dependency('threads')
+isal_dep = dependency('libisal')
+dpdk_dep = dependency('libdpdk', version: '>= 22.11', required: false, include_type: 'system')
+
+# Each optional part says here whether it was built, and if not, why.
+components = {}

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# Each directory sets `sources` and `deps`, or `missing` to say why it can't be built.
+# It defines `const struct weft_driver NAME_driver`, which the registry lists.
+drivers = [
+]
+
+builtin_drivers = []
+driver_libs = []
+driver_deps = []
+foreach name : drivers
+    sources = []
+    deps = []
+    missing = ''
+    subdir(name)
+    if missing != ''
+        components += {name + ' driver': [false, missing]}
+        continue
+    endif
+    components += {name + ' driver': true}
+    builtin_drivers += name
+    driver_deps += deps
+    driver_libs += static_library('weft_' + name, sources,
+            include_directories: [public_include, include_directories('.')],
+            dependencies: deps,
+            pic: true)
+endforeach

@@ -1,0 +1,756 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/**
+ * @file
+ * Weft: reliable messages, remote memory access and atomics on any lossy network.
+ *
+ * Calls return 0, a count, or one of the negative errno values that they list.
+ * Attribute structs start with their own size, and a zero field means its default.
+ *
+ * A call that takes a channel belongs to the one thread that uses that channel.
+ * weft_post(), weft_poll(), weft_flush() and weft_bind() are the data path: they
+ * never allocate or sleep. The rest are control calls, which may wait for an
+ * engine to finish its current poll.
+ */
+#ifndef WEFT_H
+#define WEFT_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Most engines in a context, and most channels on an engine. */
+#define WEFT_MAX_ENGINES 128
+#define WEFT_MAX_CHANNELS 128
+/** Longest request or receive. */
+#define WEFT_MAX_MESSAGE_BYTES (UINT32_C(1) << 31)
+/** Most entries in a scatter list. */
+#define WEFT_MAX_IOV 16
+/** Longest payload that #WEFT_INLINE copies. */
+#define WEFT_MAX_INLINE_BYTES 256
+/** Longest vector that one atomic request works on. */
+#define WEFT_MAX_ATOMIC_BYTES 512
+/** Most private data in a connect, accept or reject. */
+#define WEFT_MAX_PRIVATE_BYTES 256
+/** Room for any address as text, with its terminator. */
+#define WEFT_ADDRESS_BYTES 80
+
+/** An open device with its engines and regions. Any thread may use it. */
+struct weft_context;
+/** One application thread's way to one engine. */
+struct weft_channel;
+/** Registered memory. */
+struct weft_mr;
+
+/**
+ * Names a QP or a shared receive queue on the channel that made it. Never 0.
+ * It is good until its #WEFT_EVENT_CLOSED is polled. A request that races with
+ * that event is safe: it completes with -ENOTCONN.
+ */
+typedef uint64_t weft_qp;
+
+/** The library's version, such as "0.1.0". */
+const char *weft_version(void);
+
+/**
+ * Words for this thread's latest failed control call, naming the cause. The
+ * text is good until the thread's next call.
+ */
+const char *weft_last_error(void);
+
+/** @name Contexts */
+/**@{*/
+
+/** Flags of weft_context_attr. */
+enum weft_context_flags {
+	/** Check a CRC even on a link that only copies memory. */
+	WEFT_CONTEXT_FORCE_CRC = 1 << 0,
+	/** Start no engine threads: the application calls weft_engine_poll(). */
+	WEFT_CONTEXT_APP_POLLS_ENGINES = 1 << 1,
+};
+
+/** How to open a context. The max_ limits apply to each engine, except for regions. */
+struct weft_context_attr {
+	size_t struct_bytes; /**< sizeof(struct weft_context_attr) */
+	/** "DRIVER" or "DRIVER:NAME", as in "dpdk:net_memif0". Default "udp". */
+	const char *device;
+	/**
+	 * This end, as "HOST[/PREFIX][:PORT]". HOST is a name, a number or "*".
+	 * Engine i takes PORT + i; with port 0, each takes a free one. Default
+	 * "*:0". A DPDK port needs a HOST.
+	 */
+	const char *address;
+	/** The next hop of a DPDK port, for peers outside the prefix. */
+	const char *gateway;
+	/** The driver's own settings, as "KEY=VALUE[,...]". */
+	const char *device_options;
+	/** Arguments, split at spaces, that start DPDK's EAL if it isn't running. */
+	const char *eal_args;
+	/**
+	 * Harm what this end sends, as "KEY=VALUE[,...]": loss, reorder, duplicate
+	 * and corrupt are probabilities; delay_us and seed are integers.
+	 */
+	const char *fault;
+	/** CPUs for the threads of ring-mode engines, in engine order, as "2,4-6". */
+	const char *engine_cpus;
+	uint32_t flags;   /**< #weft_context_flags */
+	uint32_t engines; /**< Default 1. */
+	uint32_t mtu;     /**< The link's IP MTU. Default: what the device says. */
+	/** A peer that is silent for this long is dead. Default 5000, at least 100. */
+	uint32_t timeout_ms;
+	uint32_t max_regions; /**< Default 65,536, at most 2^24. */
+	uint32_t max_qps;     /**< Default 2^21, below 2^24. */
+	uint32_t max_peers;   /**< Default 2^18, below 2^24. */
+	/** Connections that wait for an answer, in each direction. Default 65,536. */
+	uint32_t max_pending;
+	/** Packets kept until they are acknowledged. Default 16,384, at least 64. */
+	uint32_t max_sent_packets;
+	/** Packets kept because they arrived beyond a gap. Default 16,384, at least 64. */
+	uint32_t max_held_packets;
+};
+
+/**
+ * Open a device and make its engines. Memory for the limits is reserved as
+ * address space, and is only touched as it is used.
+ *
+ * Thread: any.
+ *
+ * @param attr  NULL for all defaults. Read only during this call.
+ * @param ctx   Receives the handle; untouched on failure.
+ *
+ * @retval 0               Open.
+ * @retval -EINVAL         A field is malformed or out of range.
+ * @retval -ENODEV         No such driver or device.
+ * @retval -EADDRNOTAVAIL  The address doesn't resolve, or isn't this host's.
+ * @retval -EADDRINUSE     A port is taken.
+ * @retval -EBUSY          The device is in use.
+ * @retval -EACCES         No permission for the device or the port.
+ * @retval -ENOMEM         Out of memory, threads or descriptors.
+ * @retval -EIO            The device failed to start.
+ */
+int weft_context_open(const struct weft_context_attr *attr, struct weft_context **ctx);
+
+/**
+ * Close the context's channels and regions, tell its peers, and free it. Waits
+ * at most half a second for peers to hear of it. NULL does nothing.
+ *
+ * Thread: any, once no other thread uses the context or its channels.
+ */
+void weft_context_close(struct weft_context *ctx);
+
+/** What a context turned out to be. */
+struct weft_context_info {
+	size_t struct_bytes;              /**< Set by the caller. */
+	char device[64];                  /**< As weft_context_attr names it. */
+	char address[WEFT_ADDRESS_BYTES]; /**< What peers connect to. */
+	uint32_t port;                    /**< The port in that address. */
+	uint32_t engines;
+	uint32_t packet_bytes; /**< Largest packet, without the link's own headers. */
+};
+
+/**
+ * Describe a context. Thread: any.
+ *
+ * @retval 0        Filled in.
+ * @retval -EINVAL  NULL argument, or struct_bytes too small.
+ */
+int weft_context_query(const struct weft_context *ctx, struct weft_context_info *info);
+
+/**
+ * Run one poll of an engine that serves ring channels, in a context opened with
+ * #WEFT_CONTEXT_APP_POLLS_ENGINES. Call it in a loop, from the engine's lcore.
+ *
+ * Thread: one at a time for each engine.
+ *
+ * @return The number of packets and requests handled, or:
+ * @retval -EINVAL  No such engine, or the context runs its own engines.
+ */
+int weft_engine_poll(struct weft_context *ctx, uint32_t engine);
+
+/** An engine's counters, since it was made. */
+struct weft_stats {
+	size_t struct_bytes; /**< Set by the caller. */
+	uint64_t tx_packets;
+	uint64_t tx_bytes;
+	uint64_t rx_packets;
+	uint64_t rx_bytes;
+	uint64_t retransmits;     /**< Packets sent again, probes included. */
+	uint64_t tail_probes;     /**< Packets sent again because of silence. */
+	uint64_t refusals;        /**< Requests that this end refused. */
+	uint64_t peer_deaths;     /**< Peers lost while they had QPs. */
+	uint64_t drops_damaged;   /**< Failed their check. */
+	uint64_t drops_malformed; /**< Broke the protocol. */
+	uint64_t drops_stale;     /**< Belonged to no live flow, or were very late. */
+	uint64_t drops_duplicate; /**< Had arrived before. */
+	uint64_t drops_no_room;   /**< Went past max_held_packets or max_peers. */
+	uint64_t peers;           /**< Now: peers with a flow. */
+	uint64_t qps;             /**< Now: QP ids in use. */
+};
+
+/** For weft_stats_get(): the sum over a context's engines. */
+#define WEFT_ALL_ENGINES UINT32_MAX
+
+/**
+ * Read counters without stalling the engine. Thread: any.
+ *
+ * @retval 0        Filled in.
+ * @retval -EINVAL  NULL argument, no such engine, or struct_bytes too small.
+ */
+int weft_stats_get(const struct weft_context *ctx, uint32_t engine, struct weft_stats *stats);
+
+/**@}*/
+/** @name Channels */
+/**@{*/
+
+/** Who runs a channel's engine. */
+enum weft_mode {
+	/** The channel's thread: polling makes progress. The channel has the engine to itself. */
+	WEFT_MODE_INLINE,
+	/** Another thread, reached through lockless rings. An engine may serve many. */
+	WEFT_MODE_RING,
+};
+
+/** How to open a channel. */
+struct weft_channel_attr {
+	size_t struct_bytes; /**< sizeof(struct weft_channel_attr) */
+	uint32_t engine;
+	uint32_t mode; /**< #weft_mode */
+	/**
+	 * Requests that have not ended or whose completion has not been polled. A
+	 * QP may take a slot only while it holds fewer than remain free, so one QP
+	 * gets half. Default 4096, from 2 to 65,536.
+	 */
+	uint32_t request_depth;
+	/** The same for receives, with no limit for each QP. Default 4096, at most 2^20. */
+	uint32_t receive_depth;
+	/**
+	 * Unpolled completions that no post reserved: events, writes with immediate
+	 * data, and messages in multi-message receives. Default 4096, at most 65,536.
+	 */
+	uint32_t arrival_depth;
+	/** Bound keys alive at once. Default 4096, at most 2^20. */
+	uint32_t max_bindings;
+};
+
+/**
+ * Open a channel. An inline engine that goes unpolled for about 20 ms is kept
+ * going by a background thread, so computing is never taken for death.
+ *
+ * Thread: any.
+ *
+ * @param attr  NULL for an inline channel on engine 0.
+ *
+ * @retval 0        Open.
+ * @retval -EINVAL  NULL argument, or a field out of range.
+ * @retval -EBUSY   The engine has an inline channel, or has had ring channels and
+ *                  this one is inline.
+ * @retval -ENOSPC  The engine has #WEFT_MAX_CHANNELS.
+ * @retval -ENOMEM  Out of memory, threads or descriptors.
+ */
+int weft_channel_open(struct weft_context *ctx, const struct weft_channel_attr *attr,
+		      struct weft_channel **channel);
+
+/**
+ * Stop listening and abort every QP and shared receive queue of the channel.
+ * Polling until nothing is left then yields the ending of each request, receive
+ * and QP.
+ */
+void weft_channel_abort(struct weft_channel *channel);
+
+/**
+ * weft_channel_abort(), then free the channel and its unpolled completions. On
+ * return Weft touches none of its buffers. NULL does nothing.
+ */
+void weft_channel_close(struct weft_channel *channel);
+
+/**@}*/
+/** @name Connections */
+/**@{*/
+
+/** How to connect or accept. */
+struct weft_qp_attr {
+	size_t struct_bytes; /**< sizeof(struct weft_qp_attr) */
+	void *context;       /**< Comes back in each of the QP's completions. */
+	/** Take receives from this queue of the same channel. Default: the QP's own. */
+	weft_qp shared_receives;
+	const void *private_data; /**< Copied during the call. */
+	size_t private_bytes;     /**< At most #WEFT_MAX_PRIVATE_BYTES. */
+	/**
+	 * Connect only: #WEFT_MAX_PRIVATE_BYTES of room for the private data of the
+	 * accept or reject, kept until the QP's first event, which gives its length.
+	 */
+	void *answer;
+};
+
+/**
+ * Take connections to the context's address on this channel, each announced by
+ * #WEFT_EVENT_REQUEST. They are spread evenly over the engines that have a
+ * listening channel, then over those channels.
+ *
+ * @retval 0        Listening.
+ * @retval -EINVAL  NULL channel.
+ */
+int weft_listen(struct weft_channel *channel);
+
+/** Take no more connections on this channel. Those already announced stay. */
+void weft_listen_stop(struct weft_channel *channel);
+
+/**
+ * Start to connect to "HOST:PORT". Posting may start at once. The outcome is
+ * #WEFT_EVENT_CONNECTED, or #WEFT_EVENT_CLOSED with the reason. Blocks while a
+ * host name is looked up.
+ *
+ * @param attr  NULL for defaults.
+ *
+ * @retval 0               Started.
+ * @retval -EINVAL         NULL argument, malformed address or bad attribute.
+ * @retval -EMSGSIZE       Too much private data.
+ * @retval -EADDRNOTAVAIL  The host name doesn't resolve.
+ * @retval -ENETUNREACH    No route to the host.
+ * @retval -ENOSPC         At max_qps, max_peers or max_pending.
+ */
+int weft_connect(struct weft_channel *channel, const char *address, const struct weft_qp_attr *attr,
+		 weft_qp *qp);
+
+/**
+ * Accept the QP of a #WEFT_EVENT_REQUEST. Posting may start at once. If the peer
+ * has given up meanwhile, #WEFT_EVENT_CLOSED follows.
+ *
+ * @retval 0          Accepted.
+ * @retval -EINVAL    NULL channel or bad attribute.
+ * @retval -EMSGSIZE  Too much private data.
+ * @retval -EBADF     Not a QP of this channel that waits for an answer.
+ */
+int weft_accept(struct weft_channel *channel, weft_qp qp, const struct weft_qp_attr *attr);
+
+/**
+ * Reject the QP of a #WEFT_EVENT_REQUEST. The handle ends here, with no event.
+ *
+ * @retval 0          Rejected.
+ * @retval -EINVAL    NULL channel, or NULL data with a length.
+ * @retval -EMSGSIZE  Too much private data.
+ * @retval -EBADF     Not a QP of this channel that waits for an answer.
+ */
+int weft_reject(struct weft_channel *channel, weft_qp qp, const void *private_data,
+		size_t private_bytes);
+
+/**
+ * Close a QP or a shared receive queue. Requests already posted get drain_ms to
+ * finish; then, or at once with 0, what is left is aborted. Receives are
+ * cancelled. #WEFT_EVENT_CLOSED comes last, here and at the peer. A QP that the
+ * peer closes, or whose peer dies, closes without this call.
+ *
+ * @retval 0        Closing. A second call can only bring the deadline nearer.
+ * @retval -EINVAL  NULL channel.
+ * @retval -EBADF   Not a QP of this channel, or already closed.
+ * @retval -EBUSY   A shared receive queue that QPs still use.
+ */
+int weft_close(struct weft_channel *channel, weft_qp qp, uint32_t drain_ms);
+
+/**
+ * Let a QP run again after its target failed a request. Until then, each later
+ * request completes with -ECANCELED. On a healthy QP it does nothing.
+ *
+ * @retval 0        Running.
+ * @retval -EINVAL  NULL channel.
+ * @retval -EBADF   Not an open QP of this channel.
+ */
+int weft_resume(struct weft_channel *channel, weft_qp qp);
+
+/**
+ * Cancel the oldest request or receive with this id. It completes with
+ * -ECANCELED, out of turn, and the QP runs on. A send that the peer had no
+ * receive for counts as not started.
+ *
+ * @retval 0        Cancelled: it had no effect.
+ * @retval -EINVAL  NULL channel.
+ * @retval -EBADF   Not a QP or shared receive queue of this channel.
+ * @retval -ENOENT  Nothing with this id is waiting.
+ * @retval -EBUSY   It has started, and will complete by itself.
+ */
+int weft_cancel(struct weft_channel *channel, weft_qp qp, uint64_t id);
+
+/**
+ * Make a queue of receives that many QPs of this channel can share. Post
+ * receives to its handle, and end it with weft_close().
+ *
+ * @param context  Comes back in completions that belong to no QP.
+ *
+ * @retval 0        Made.
+ * @retval -EINVAL  NULL argument.
+ * @retval -ENOSPC  At max_qps.
+ */
+int weft_shared_receives_open(struct weft_channel *channel, void *context, weft_qp *queue);
+
+/** A QP's path. */
+struct weft_qp_info {
+	size_t struct_bytes;           /**< Set by the caller. */
+	char peer[WEFT_ADDRESS_BYTES]; /**< The address of the peer's engine. */
+	uint32_t packet_bytes;         /**< Largest packet that the path is known to carry. */
+	uint32_t round_trip_ns;        /**< Smoothed. */
+	uint32_t window_bytes;         /**< Of the flow, which all QPs to this peer share. */
+	uint32_t checksummed;          /**< 1 if packets carry a CRC. */
+};
+
+/**
+ * Describe a QP.
+ *
+ * @retval 0        Filled in.
+ * @retval -EINVAL  NULL argument, or struct_bytes too small.
+ * @retval -EBADF   Not a QP of this channel, or it no longer has a peer.
+ */
+int weft_qp_query(struct weft_channel *channel, weft_qp qp, struct weft_qp_info *info);
+
+/**@}*/
+/** @name Regions and keys */
+/**@{*/
+
+/** What a key lets a peer do, and how the peer addresses its bytes. */
+enum weft_access {
+	WEFT_ACCESS_READ = 1 << 0,
+	WEFT_ACCESS_WRITE = 1 << 1,
+	WEFT_ACCESS_ATOMIC = 1 << 2,
+	/** remote_addr is this process's address of a byte, not an offset from the first. */
+	WEFT_ACCESS_VIRTUAL = 1 << 3,
+	/** Regions only: the region's own key grants nothing; only its bound keys do. */
+	WEFT_ACCESS_BIND_ONLY = 1 << 4,
+};
+
+/** What to register. */
+struct weft_mr_attr {
+	size_t struct_bytes; /**< sizeof(struct weft_mr_attr) */
+	void *addr;
+	size_t length_bytes;
+	uint32_t access; /**< #weft_access */
+};
+
+/**
+ * Register memory for peers to access. Local buffers need no registration.
+ * Regions may overlap, and memory may belong to several contexts.
+ *
+ * Thread: any.
+ *
+ * Lifetime: keep the memory mapped until weft_mr_deregister() returns.
+ *
+ * @retval 0        Registered.
+ * @retval -EINVAL  NULL argument, empty or wrapping range, or unknown flag.
+ * @retval -EFAULT  The range is not mapped with the access that it would grant.
+ * @retval -ENOSPC  At max_regions.
+ */
+int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr,
+		     struct weft_mr **mr);
+
+/** The region's key: good on every QP of its context, unguessable, and never reissued. */
+uint64_t weft_mr_key(const struct weft_mr *mr);
+
+/**
+ * Kill the region's key and those bound to it. On return no access is under way
+ * or will start; a peer's request that was half done fails. NULL does nothing.
+ *
+ * Thread: any. Waits only for engines that are inside a poll.
+ */
+void weft_mr_deregister(struct weft_mr *mr);
+
+/**
+ * Make a key for part of a region that only this QP's peer can use. It works at
+ * once, and lasts until the peer invalidates it (#WEFT_INVALIDATE), this end
+ * does (#WEFT_OP_INVALIDATE), the QP closes or the region is deregistered.
+ *
+ * The key fits 32 bits. A channel counts upwards through all of them, skipping
+ * at most max_bindings for each that it issues, before one comes back.
+ *
+ * @param access  #weft_access; no right that the region lacks.
+ *
+ * @retval 0        Bound.
+ * @retval -EINVAL  NULL argument, unknown flag, or another context's region.
+ * @retval -EBADF   Not a QP of this channel.
+ * @retval -ERANGE  The range is empty or leaves the region.
+ * @retval -EACCES  The region lacks one of the rights.
+ * @retval -EAGAIN  At max_bindings: invalidate one, or poll.
+ */
+int weft_bind(struct weft_channel *channel, weft_qp qp, const struct weft_mr *mr,
+	      size_t offset_bytes, size_t length_bytes, uint32_t access, uint64_t *key);
+
+/**@}*/
+/** @name Atomics */
+/**@{*/
+
+/** With t the target, o the operand and c the compare value, the new t is: */
+enum weft_atomic_op {
+	WEFT_ATOMIC_MIN,      /**< o < t ? o : t */
+	WEFT_ATOMIC_MAX,      /**< o > t ? o : t */
+	WEFT_ATOMIC_SUM,      /**< t + o; integers wrap */
+	WEFT_ATOMIC_PROD,     /**< t * o; integers wrap */
+	WEFT_ATOMIC_LOR,      /**< t || o */
+	WEFT_ATOMIC_LAND,     /**< t && o */
+	WEFT_ATOMIC_LXOR,     /**< !t != !o */
+	WEFT_ATOMIC_BOR,      /**< t | o */
+	WEFT_ATOMIC_BAND,     /**< t & o */
+	WEFT_ATOMIC_BXOR,     /**< t ^ o */
+	WEFT_ATOMIC_READ,     /**< t; takes no operand, and must fetch */
+	WEFT_ATOMIC_SWAP,     /**< o */
+	WEFT_ATOMIC_CSWAP_EQ, /**< c == t ? o : t */
+	WEFT_ATOMIC_CSWAP_NE, /**< c != t ? o : t */
+	WEFT_ATOMIC_CSWAP_LE, /**< c <= t ? o : t */
+	WEFT_ATOMIC_CSWAP_LT, /**< c < t ? o : t */
+	WEFT_ATOMIC_CSWAP_GE, /**< c >= t ? o : t */
+	WEFT_ATOMIC_CSWAP_GT, /**< c > t ? o : t */
+	WEFT_ATOMIC_MSWAP,    /**< (o & c) | (t & ~c) */
+	WEFT_ATOMIC_OP_COUNT,
+};
+
+/** Element types. Bitwise operations need an integer, and ordering ones a real type. */
+enum weft_atomic_type {
+	WEFT_INT8,
+	WEFT_UINT8,
+	WEFT_INT16,
+	WEFT_UINT16,
+	WEFT_INT32,
+	WEFT_UINT32,
+	WEFT_INT64,
+	WEFT_UINT64,
+	WEFT_INT128,
+	WEFT_UINT128,
+	WEFT_FLOAT,
+	WEFT_DOUBLE,
+	WEFT_LONG_DOUBLE, /**< Only between peers with the same format. */
+	WEFT_FLOAT_COMPLEX,
+	WEFT_DOUBLE_COMPLEX,
+	WEFT_LONG_DOUBLE_COMPLEX, /**< Only between peers with the same format. */
+	WEFT_ATOMIC_TYPE_COUNT,
+};
+
+/** How this host executes an atomic. It is always the engine's CPU, never the NIC. */
+struct weft_atomic_info {
+	size_t struct_bytes; /**< Set by the caller. */
+	const char *op_name;
+	const char *type_name;
+	uint32_t element_bytes;
+	uint32_t align_bytes; /**< What the target's address must be a multiple of. */
+	uint32_t max_count;   /**< Elements in one request. Each is atomic by itself. */
+	uint32_t software;    /**< 1: software executes it. */
+	/**
+	 * 1: a lock-free atomic of the CPU, coherent with the application's own C11
+	 * atomics. 0: emulated under process-wide locks, so atomic only among Weft's
+	 * requests.
+	 */
+	uint32_t native;
+};
+
+/**
+ * Look up an operation and a type in the atomic table. Thread: any.
+ *
+ * @retval 0            Supported.
+ * @retval -EINVAL      Unknown operation or type, NULL info, or struct_bytes too small.
+ * @retval -EOPNOTSUPP  The operation has no meaning for the type. The names are filled in.
+ */
+int weft_atomic_query(enum weft_atomic_op op, enum weft_atomic_type type,
+		      struct weft_atomic_info *info);
+
+/**@}*/
+/** @name Requests and completions */
+/**@{*/
+
+/** What a request does, and what a completion reports. */
+enum weft_op {
+	/** Put a message into the peer's next receive, waiting for one as long as it takes. */
+	WEFT_OP_SEND,
+	/** Write to key and remote_addr. */
+	WEFT_OP_WRITE,
+	/** Read from key and remote_addr. */
+	WEFT_OP_READ,
+	/** Apply atomic_op at key and remote_addr. The old values go to buffer, unless NULL. */
+	WEFT_OP_ATOMIC,
+	/** Kill a key that weft_bind() made for this QP. It doesn't wait its turn. */
+	WEFT_OP_INVALIDATE,
+	/** Take one message. */
+	WEFT_OP_RECV,
+	/**
+	 * Take many messages, each at the next multiple of 8 bytes and each with a
+	 * #WEFT_OP_RECV completion flagged #WEFT_MULTI. A completion of this kind
+	 * follows them all and gives the buffer back, once fewer than min_free_bytes
+	 * remain or the next message doesn't fit.
+	 */
+	WEFT_OP_RECV_MULTI,
+
+	/** A peer's write with immediate data has landed. It uses no receive. */
+	WEFT_EVENT_WRITTEN = 32,
+	/**
+	 * A peer asks to connect: call weft_accept() or weft_reject(). Until then,
+	 * buffer and length_bytes hold its private data.
+	 */
+	WEFT_EVENT_REQUEST,
+	/** The peer accepted. buffer and length_bytes describe the answer. */
+	WEFT_EVENT_CONNECTED,
+	/** The QP's last event. Status 0 means that one end drained it. */
+	WEFT_EVENT_CLOSED,
+};
+
+/** Flags of a request. */
+enum weft_request_flags {
+	/** Send, write, read, atomic, invalidate: no completion unless it fails. */
+	WEFT_QUIET = 1 << 0,
+	/** Send, write: copy the payload now, so that the buffer is free on return. */
+	WEFT_INLINE = 1 << 1,
+	/** Send, write: deliver immediate to the peer. Also set in the peer's completion. */
+	WEFT_IMMEDIATE = 1 << 2,
+	/** Send: kill the peer's bound key in key. Also set in the peer's completion. */
+	WEFT_INVALIDATE = 1 << 3,
+	/** Read: later requests may take effect before it has taken its bytes. */
+	WEFT_RELAXED = 1 << 4,
+};
+
+/** Further flags of a completion. */
+enum weft_completion_flags {
+	/** The message lies in a #WEFT_OP_RECV_MULTI buffer, which Weft still holds. */
+	WEFT_MULTI = 1 << 6,
+	/** It failed, but may have executed in whole or part. Without this, it had no effect. */
+	WEFT_MAYBE_EXECUTED = 1 << 7,
+};
+
+/**
+ * A request or a receive. The struct and its scatter list are read only during
+ * weft_post(). Buffers belong to Weft until the request ends: at its own
+ * completion or, for a quiet one, at a later one of its QP.
+ */
+struct weft_request {
+	uint64_t id; /**< The caller's; comes back in the completion. */
+	weft_qp qp;
+	union {
+		void *buffer;            /**< Receive, read, atomic: where bytes go. */
+		const void *source;      /**< Send, write: only ever read. */
+		const struct iovec *iov; /**< Either, if iov_count is set. */
+	};
+	union {
+		uint64_t remote_addr;    /**< An offset, or see #WEFT_ACCESS_VIRTUAL. */
+		uint64_t min_free_bytes; /**< #WEFT_OP_RECV_MULTI */
+	};
+	uint64_t key;
+	union {
+		uint64_t immediate;
+		/** Atomic. It and compare are copied at once if length_bytes is at most 128. */
+		const void *operand;
+	};
+	union {
+		uint64_t tag;        /**< Reserved. */
+		const void *compare; /**< Conditional and masked swaps. */
+	};
+	uint32_t length_bytes; /**< Ignored with a scatter list. */
+	uint8_t op;            /**< #weft_op */
+	uint8_t flags;         /**< #weft_request_flags */
+	union {
+		uint8_t iov_count; /**< Send, write, read, single receive. */
+		uint8_t atomic_op; /**< #weft_atomic_op */
+	};
+	uint8_t atomic_type; /**< #weft_atomic_type */
+};
+
+/**
+ * The ending of a request or a receive, or an event. A QP's requests complete in
+ * the order posted, and so do its messages. status is 0 or one of:
+ *
+ * - -EACCES: the key is not live, or doesn't grant that range or right.
+ * - -EINVAL: the target of an atomic is not aligned.
+ * - -EMSGSIZE: the message is longer than the peer's next receive, which stays posted.
+ * - -EOPNOTSUPP: the peer's long double has another format.
+ * - -ECANCELED: cancelled, behind a failed request, or closed by this end.
+ * - -ENOTCONN: posted to a QP that is closing, closed or not yet accepted, or
+ *   to a queue that doesn't take it.
+ * - -ECONNREFUSED: rejected, or nobody listens there.
+ * - -ENOSPC: one end is at max_qps, max_peers or max_pending.
+ * - -ECONNRESET: the peer closed the QP, left or restarted.
+ * - -ETIMEDOUT: the peer is silent, or a draining close reached its deadline.
+ * - -EPROTONOSUPPORT: the peer has no protocol version in common.
+ * - -EPROTO: the peer broke the protocol.
+ *
+ * When the target fails a request with one of the first four, the QP stops until
+ * weft_resume().
+ */
+struct weft_completion {
+	uint64_t id;
+	weft_qp qp;    /**< For a message, the QP that it came on. */
+	void *context; /**< That QP's. */
+	/** Where a message or a peer's write landed; NULL for a scatter list. */
+	void *buffer;
+	uint64_t immediate;    /**< If #WEFT_IMMEDIATE is set. */
+	uint64_t tag;          /**< Reserved. */
+	uint32_t invalidated;  /**< The key, if #WEFT_INVALIDATE is set. */
+	uint32_t length_bytes; /**< Bytes moved. */
+	int32_t status;
+	uint8_t op;          /**< #weft_op */
+	uint8_t flags;       /**< #weft_request_flags and #weft_completion_flags */
+	uint8_t reserved[2]; /**< Weft's own. */
+};
+
+/**
+ * Post requests and receives, in order, for any QPs of the channel. Each one
+ * reserves its completion.
+ *
+ * A request leaves at once if nothing to its peer is unacknowledged; otherwise
+ * with a full packet, the next poll or weft_flush().
+ *
+ * @return How many were posted. If that is fewer than count, posting the next
+ *         one tells why. If the first is refused, nothing has changed:
+ * @retval -EAGAIN      The channel or the QP is at its depth: poll, then retry.
+ * @retval -EINVAL      Unknown operation, a flag that it doesn't take, a NULL
+ *                      buffer, too many scatter entries, or an atomic whose length
+ *                      is not a positive multiple of its type's.
+ * @retval -EMSGSIZE    Longer than a message, inline payload or atomic may be.
+ * @retval -EOPNOTSUPP  The atomic operation has no meaning for the type.
+ * @retval -EBADF       The handle was never one of this channel.
+ */
+int weft_post(struct weft_channel *channel, const struct weft_request *requests, int count);
+
+/**
+ * Collect up to max completions, without waiting. On an inline channel this also
+ * runs the engine.
+ *
+ * @return How many were stored, or:
+ * @retval -EINVAL  max is negative.
+ */
+int weft_poll(struct weft_channel *channel, struct weft_completion *completions, int max);
+
+/** Send what is waiting for the next poll. Call it before a long stretch without one. */
+void weft_flush(struct weft_channel *channel);
+
+/** The descriptor to sleep on, for poll() or epoll. Don't read or close it. */
+int weft_channel_fd(const struct weft_channel *channel);
+
+/**
+ * Prepare to sleep: arm, call weft_poll() once more, and if that returns 0 wait
+ * until the descriptor is readable. No event is lost. It may also become
+ * readable when the engine merely needs a poll, so repeat from here.
+ */
+void weft_arm(struct weft_channel *channel);
+
+/**
+ * weft_poll(), sleeping for up to timeout_ms (for ever if negative) until there
+ * is a completion.
+ *
+ * @return How many were stored, 0 at the timeout, or:
+ * @retval -EINVAL  max is not positive.
+ * @retval -EINTR   A signal came.
+ */
+int weft_wait(struct weft_channel *channel, struct weft_completion *completions, int max,
+	      int timeout_ms);
+
+/**
+ * Put a completion into words that name the peer and the cause of a failure. It
+ * works after the QP is gone. Thread: any.
+ *
+ * @return text, which is cut to text_bytes and terminated.
+ */
+const char *weft_describe(const struct weft_context *ctx, const struct weft_completion *completion,
+			  char *text, size_t text_bytes);
+
+/**@}*/
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+lib_include = [public_include, include_directories('.')]
+
+# The protocol does no I/O, so tests and fuzzers can compile it by itself.
+protocol_sources = files(
+)
+
+runtime_sources = files(
+        'device/error.c',
+        'device/registry.c',
+)
+
+driver_list = []
+foreach name : builtin_drivers
+    driver_list += 'X(@0@)'.format(name)
+endforeach
+configure_file(input: 'device/builtin_drivers.h.in',
+        output: 'builtin_drivers.h',
+        configuration: {'drivers': ' '.join(driver_list)})
+
+version_map = files('version.map')
+libweft = both_libraries('weft', protocol_sources, runtime_sources,
+        include_directories: lib_include,
+        c_args: [
+            '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
+            cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt',
+                    '-ffat-lto-objects'),
+        ],
+        dependencies: [threads_dep, isal_dep, driver_deps],
+        link_whole: driver_libs,
+        link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+        link_depends: version_map,
+        version: meson.project_version(),
+        install: true)
+
+install_headers('include/weft.h', 'include/weft_driver.h')
+
+import('pkgconfig').generate(libweft,
+        name: 'libweft',
+        description: 'Reliable messages, RMA and atomics on any lossy network')
+
+weft_dep = declare_dependency(link_with: libweft, include_directories: public_include)
+meson.override_dependency('libweft', weft_dep)
