@@ -5,9 +5,12 @@
 drivers = [
 ]
 
+driver_include = [public_include, include_directories('.')]
 builtin_drivers = []
 driver_libs = []
 driver_deps = []
+subdir('common')
+
 foreach name : drivers
     sources = []
     deps = []
@@ -21,7 +24,7 @@ foreach name : drivers
     builtin_drivers += name
     driver_deps += deps
     driver_libs += static_library('weft_' + name, sources,
-            include_directories: [public_include, include_directories('.')],
+            include_directories: driver_include,
             dependencies: deps,
             pic: true)
 endforeach

@@ -21,7 +21,7 @@ configure_file(input: 'device/builtin_drivers.h.in',
 
 version_map = files('version.map')
 libweft = both_libraries('weft', protocol_sources, runtime_sources,
-        include_directories: lib_include,
+        include_directories: [lib_include, driver_include],
         c_args: [
             '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
             cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt',

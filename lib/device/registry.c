@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The drivers that this process knows, by name. */
-#include <arpa/inet.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -9,6 +8,7 @@
 #include <string.h>
 
 #include "builtin_drivers.h"
+#include "common/ip_address.h"
 #include "weft_driver.h"
 
 enum { MAX_DRIVERS = 32 };
@@ -24,17 +24,8 @@ static unsigned driver_count;
 static void format_ip(const struct weft_device *device, const struct weft_address *address,
 		      char *text, size_t text_bytes)
 {
-	char host[INET6_ADDRSTRLEN];
-	struct in6_addr ip;
-
 	(void)device;
-	memcpy(&ip, address->host, sizeof(ip));
-	if (IN6_IS_ADDR_V4MAPPED(&ip))
-		snprintf(text, text_bytes, "%s:%" PRIu32,
-			 inet_ntop(AF_INET, &ip.s6_addr[12], host, sizeof(host)), address->port);
-	else
-		snprintf(text, text_bytes, "[%s]:%" PRIu32,
-			 inet_ntop(AF_INET6, &ip, host, sizeof(host)), address->port);
+	weft_ip_format(address, text, text_bytes);
 }
 
 static const struct weft_driver *find(const char *name, size_t name_bytes)
