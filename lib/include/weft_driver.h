@@ -82,6 +82,12 @@ enum weft_device_flags {
 	WEFT_DEVICE_MEMORY_ONLY = 1 << 0,
 };
 
+/** A NUMA node, by the kernel's number. All zeros means unknown. */
+struct weft_numa_node {
+	uint16_t known; /**< 1 if id is set. */
+	uint16_t id;
+};
+
 /** An open device. The driver's open fills in all but driver; nothing changes afterwards. */
 struct weft_device {
 	const struct weft_driver *driver;
@@ -94,6 +100,7 @@ struct weft_device {
 	uint32_t queue_packets;      /**< Full packets that an unpolled queue holds. */
 	/** Delay that the host's own batching adds at full speed, which is not congestion. */
 	uint32_t batching_ns;
+	struct weft_numa_node numa_node; /**< Where the core puts its threads and memory. */
 };
 
 /** What to open; see weft_context_attr. Absent strings are NULL, and all are only lent. */
