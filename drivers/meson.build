@@ -3,6 +3,8 @@
 # Each directory sets `sources` and `deps`, or `missing` to say why it can't be built.
 # It defines `const struct weft_driver NAME_driver`, which the registry lists.
 drivers = [
+        'udp',
+        'fault',
 ]
 
 driver_include = [public_include, include_directories('.')]

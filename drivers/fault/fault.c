@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The fault driver: a layer over any device that harms what this end sends. */
+#include <errno.h>
+#include <limits.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "delay_line.h"
+#include "plan.h"
+#include "weft_driver.h"
+
+/* A reordered packet is passed by up to this many: enough to be mistaken for a lost one. */
+enum {
+	MAX_OVERTAKES = 8
+};
+
+/* It belongs to the thread that runs its engine, and shares no cache line with the next. */
+struct fault_queue {
+	alignas(64) struct weft_queue base;
+	const struct weft_driver *lower_driver;
+	struct weft_queue *lower;
+	uint64_t taken_packets;
+	uint64_t now_ns; /* The latest time that it was told. */
+	uint32_t packet_bytes;
+	struct fault_plan plan;
+	struct delay_line line;
+};
+
+/* Constant once it is open. */
+struct fault_device {
+	struct weft_device base;
+	struct weft_device *lower;
+	uint32_t queue_count;
+	struct weft_queue *queues[];
+};
+
+static struct fault_queue *queue_of(struct weft_queue *queue)
+{
+	return (struct fault_queue *)queue;
+}
+
+static struct weft_device *lower_of(const struct weft_device *device)
+{
+	return ((const struct fault_device *)device)->lower;
+}
+
+static uint32_t bytes_of(const struct weft_tx_packet *packet)
+{
+	return (uint32_t)packet->data_bytes + packet->tail_bytes;
+}
+
+/* Send what is due, and ask to be polled when more is, here or beneath. */
+static void release(struct fault_queue *queue, uint64_t now_ns)
+{
+	uint64_t due_ns = 0;
+
+	queue->now_ns = now_ns;
+	if (queue->line.held != 0)
+		due_ns = weft_delay_line_release(&queue->line, queue->lower_driver, queue->lower,
+						 now_ns, now_ns);
+	queue->base.deadline_ns = earlier_deadline(due_ns, queue->lower->deadline_ns);
+}
+
+/* Pass on the survivors in one burst, without touching their bytes. */
+static unsigned send_survivors(struct fault_queue *queue, const struct weft_tx_packet *packets,
+			       unsigned count, uint64_t now_ns)
+{
+	struct weft_tx_packet survivors[WEFT_MAX_BURST];
+	uint8_t positions[WEFT_MAX_BURST];
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		if (!fault_drops(&queue->plan, queue->taken_packets + i + 1,
+				 bytes_of(&packets[i]))) {
+			survivors[kept] = packets[i];
+			positions[kept++] = (uint8_t)i;
+		}
+	if (kept == 0)
+		return count;
+
+	unsigned sent = queue->lower_driver->send(queue->lower, survivors, kept, now_ns);
+
+	return sent < kept ? positions[sent] : count;
+}
+
+/* A duplicate is made before the damage and the detour, so it escapes both. */
+static void harm(struct fault_queue *queue, const struct weft_tx_packet *packet, uint64_t number,
+		 uint64_t now_ns)
+{
+	const struct fault_plan *plan = &queue->plan;
+	uint32_t bytes = bytes_of(packet);
+	uint32_t overtakes = 0;
+
+	if (fault_drops(plan, number, bytes) || bytes == 0 || bytes > queue->packet_bytes)
+		return;
+	if (fault_strikes(plan, number, FAULT_REORDER))
+		overtakes =
+			1 + (uint32_t)(fault_draw(plan, number, FAULT_HOW_LATE) % MAX_OVERTAKES);
+
+	uint8_t *copy = weft_delay_line_add(&queue->line, packet, overtakes, now_ns);
+
+	if (fault_strikes(plan, number, FAULT_CORRUPT)) {
+		uint64_t bit =
+			fault_draw(plan, number, FAULT_WHICH_BIT) % ((uint64_t)bytes * CHAR_BIT);
+
+		copy[bit / CHAR_BIT] ^= (uint8_t)(1U << bit % CHAR_BIT);
+	}
+	if (fault_strikes(plan, number, FAULT_DUPLICATE))
+		weft_delay_line_add(&queue->line, packet, 0, now_ns);
+}
+
+static unsigned send_copies(struct fault_queue *queue, const struct weft_tx_packet *packets,
+			    unsigned count, uint64_t now_ns)
+{
+	unsigned taken = 0;
+
+	/* A packet may need a second slot for its duplicate. */
+	for (; taken < count && delay_line_room(&queue->line) >= 2; taken++)
+		harm(queue, &packets[taken], queue->taken_packets + taken + 1, now_ns);
+	return taken;
+}
+
+static unsigned fault_send(struct weft_queue *base, const struct weft_tx_packet *packets,
+			   unsigned count, uint64_t now_ns)
+{
+	struct fault_queue *queue = queue_of(base);
+	unsigned taken = fault_only_drops(&queue->plan)
+				 ? send_survivors(queue, packets, count, now_ns)
+				 : send_copies(queue, packets, count, now_ns);
+
+	queue->taken_packets += taken;
+	release(queue, now_ns);
+	return taken;
+}
+
+static unsigned fault_receive(struct weft_queue *base, struct weft_rx_packet *packets, unsigned max,
+			      uint64_t now_ns)
+{
+	struct fault_queue *queue = queue_of(base);
+	unsigned count = queue->lower_driver->receive(queue->lower, packets, max, now_ns);
+
+	release(queue, now_ns);
+	return count;
+}
+
+static void fault_source(struct weft_queue *base, const struct weft_rx_packet *packet,
+			 struct weft_address *address)
+{
+	const struct fault_queue *queue = queue_of(base);
+
+	queue->lower_driver->source(queue->lower, packet, address);
+}
+
+static int fault_resolve(struct weft_device *device, const char *text, struct weft_address *address)
+{
+	struct weft_device *lower = lower_of(device);
+
+	return lower->driver->resolve(lower, text, address);
+}
+
+static void fault_format(const struct weft_device *device, const struct weft_address *address,
+			 char *text, size_t text_bytes)
+{
+	const struct weft_device *lower = lower_of(device);
+
+	lower->driver->format(lower, address, text, text_bytes);
+}
+
+static void free_device(struct fault_device *device)
+{
+	for (uint32_t i = 0; i < device->queue_count; i++) {
+		weft_delay_line_free(&queue_of(device->queues[i])->line);
+		free(device->queues[i]);
+	}
+	free(device);
+}
+
+static void fault_close(struct weft_device *base)
+{
+	struct fault_device *device = (struct fault_device *)base;
+	struct weft_device *lower = device->lower;
+
+	/* A network delivers what was sent, such as a goodbye, even when its sender has left. */
+	for (uint32_t i = 0; i < device->queue_count; i++) {
+		struct fault_queue *queue = queue_of(device->queues[i]);
+
+		weft_delay_line_release(&queue->line, queue->lower_driver, queue->lower, UINT64_MAX,
+					queue->now_ns);
+	}
+	free_device(device);
+	lower->driver->close(lower);
+}
+
+static bool add_queue(struct fault_device *device, const struct fault_plan *plan)
+{
+	struct fault_queue *queue = aligned_alloc(alignof(struct fault_queue), sizeof(*queue));
+	struct weft_queue *lower = device->lower->queues[device->queue_count];
+
+	if (queue == NULL)
+		return false;
+	*queue = (struct fault_queue){
+		.base = *lower,
+		.lower_driver = device->lower->driver,
+		.lower = lower,
+		.packet_bytes = device->lower->packet_bytes,
+		.plan = *plan,
+	};
+	device->queues[device->queue_count++] = &queue->base;
+	queue->plan.seed = fault_random(plan->seed, device->queue_count);
+	return fault_only_drops(plan) ||
+	       weft_delay_line_init(&queue->line, queue->packet_bytes, plan->delay_ns);
+}
+
+static struct fault_device *make_device(const struct weft_device_config *config,
+					const struct fault_plan *plan)
+{
+	struct fault_device *device =
+		calloc(1, sizeof(*device) + config->queues * sizeof(struct weft_queue *));
+
+	if (device == NULL)
+		return NULL;
+	device->base = *config->lower;
+	device->base.queues = device->queues;
+	device->lower = config->lower;
+	if (plan->thresholds[FAULT_CORRUPT] != 0)
+		device->base.flags &= ~(uint32_t)WEFT_DEVICE_MEMORY_ONLY;
+	while (device->queue_count < config->queues)
+		if (!add_queue(device, plan)) {
+			free_device(device);
+			return NULL;
+		}
+	return device;
+}
+
+static int fault_open(const struct weft_device_config *config, struct weft_device **opened)
+{
+	struct fault_plan plan;
+
+	if (config->lower == NULL)
+		return weft_fail(-EINVAL, "\"fault\" is a layer, not a device: name a real device, "
+					  "and give the harm in the fault setting");
+
+	int error = weft_fault_plan_parse(config->options, &plan);
+
+	if (error != 0)
+		return error;
+
+	struct fault_device *device = make_device(config, &plan);
+
+	if (device == NULL)
+		return weft_fail(-ENOMEM, "no memory for the fault layer");
+	*opened = &device->base;
+	return 0;
+}
+
+const struct weft_driver fault_driver = {
+	.abi = WEFT_DRIVER_ABI,
+	.name = "fault",
+	.open = fault_open,
+	.close = fault_close,
+	.resolve = fault_resolve,
+	.format = fault_format,
+	.receive = fault_receive,
+	.source = fault_source,
+	.send = fault_send,
+};

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+sources = files('device.c', 'interface.c', 'receive.c', 'resolve.c', 'send.c', 'socket.c')
+deps = [threads_dep]
