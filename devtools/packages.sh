@@ -12,7 +12,9 @@
 	build_packages=(
 		build-essential
 		libdpdk-dev
+		libibverbs-dev
 		libisal-dev
+		librdmacm-dev
 		meson
 		ninja-build
 		pkg-config
@@ -34,6 +36,11 @@
 		shellcheck
 	)
 	vm_packages=(
+		ibverbs-providers
+		kmod
+		libelf1
+		qemu-system-x86
+		xz-utils
 	)
 }
 
