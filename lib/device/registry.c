@@ -1,17 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The drivers that this process knows, by name. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "builtin_drivers.h"
 #include "common/ip_address.h"
+#include "weft.h"
 #include "weft_driver.h"
 
-enum { MAX_DRIVERS = 32 };
+enum {
+	MAX_DRIVERS = 32
+};
 
 #define DECLARE(name) extern const struct weft_driver name##_driver;
 BUILTIN_DRIVERS(DECLARE)
@@ -62,8 +67,9 @@ static void lock_registry(void)
 	}
 }
 
-int weft_driver_register(const struct weft_driver *driver)
+static int check_table(const struct weft_driver *driver)
 {
+	/* Of another ABI's table, only the first member is known. */
 	if (driver != NULL && driver->abi != WEFT_DRIVER_ABI)
 		return weft_fail(-EPROTO,
 				 "the driver was built for driver ABI %" PRIu32
@@ -73,24 +79,79 @@ int weft_driver_register(const struct weft_driver *driver)
 	    driver->close == NULL || driver->resolve == NULL || driver->receive == NULL ||
 	    driver->source == NULL || driver->send == NULL)
 		return weft_fail(-EINVAL, "the driver's table lacks a required member");
+	return 0;
+}
 
+int weft_driver_register(const struct weft_driver *driver)
+{
+	int error = check_table(driver);
+
+	if (error != 0)
+		return error;
 	lock_registry();
-	int error = add(driver);
-
+	error = add(driver);
 	pthread_mutex_unlock(&lock);
 	return error;
 }
 
-static int fail_unknown(const char *name, size_t name_bytes)
+/* This and the next two return NULL once they have set the last error's text. */
+static const struct weft_driver *find_named(const char *name, size_t name_bytes)
 {
 	char known[256] = "";
 	size_t used = 0;
 
-	for (unsigned i = 0; i < driver_count && used < sizeof(known); i++)
-		used += (size_t)snprintf(known + used, sizeof(known) - used, "%s%s",
-					 i == 0 ? "" : ", ", drivers[i].name);
-	return weft_fail(-ENODEV, "no driver is named \"%.*s\" (there are: %s)", (int)name_bytes,
-			 name, known);
+	lock_registry();
+	const struct weft_driver *driver = find(name, name_bytes);
+
+	for (unsigned i = 0; driver == NULL && i < driver_count && used < sizeof(known); i++)
+		used += (size_t)snprintf(known + used, sizeof(known) - used, "%s, ",
+					 drivers[i].name);
+	pthread_mutex_unlock(&lock);
+	if (driver == NULL)
+		weft_fail(-ENODEV,
+			  "no driver is named \"%.*s\" (there are: %sor a plug-in's path, with a "
+			  "slash)",
+			  (int)name_bytes, name, known);
+	return driver;
+}
+
+static const struct weft_driver *register_once(const struct weft_driver *table)
+{
+	if (check_table(table) != 0)
+		return NULL;
+
+	lock_registry();
+	const struct weft_driver *driver = find(table->name, strlen(table->name));
+
+	if (driver == NULL || driver->open != table->open)
+		driver = add(table) == 0 ? &drivers[driver_count - 1] : NULL;
+	pthread_mutex_unlock(&lock);
+	return driver;
+}
+
+static const struct weft_driver *load_plugin(const char *name, size_t name_bytes)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%.*s", (int)name_bytes, name);
+
+	/* Its constructors may register drivers, so the lock is not held and it is never unloaded.
+	 */
+	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+
+	if (library == NULL) {
+		weft_fail(-ENODEV, "can't load a plug-in: %s", dlerror());
+		return NULL;
+	}
+
+	const struct weft_driver *const *table = dlsym(library, "weft_driver_plugin");
+	const struct weft_driver *driver = table == NULL ? NULL : register_once(*table);
+
+	if (driver == NULL)
+		weft_fail(-ENODEV, "can't use plug-in %s: %s", path,
+			  table == NULL ? "it lacks WEFT_DRIVER_PLUGIN()" : weft_last_error());
+	dlclose(library);
+	return driver;
 }
 
 int weft_device_open(const char *device_name, const struct weft_device_config *config,
@@ -100,19 +161,17 @@ int weft_device_open(const char *device_name, const struct weft_device_config *c
 		return weft_fail(-EINVAL, "opening a device takes a name and at least one queue");
 
 	size_t name_bytes = strcspn(device_name, ":");
+	const struct weft_driver *driver = memchr(device_name, '/', name_bytes) != NULL
+						   ? load_plugin(device_name, name_bytes)
+						   : find_named(device_name, name_bytes);
 	struct weft_device_config named = *config;
 
+	if (driver == NULL)
+		return -ENODEV;
 	named.name = device_name[name_bytes] == ':' ? device_name + name_bytes + 1 : NULL;
 
-	lock_registry();
-	const struct weft_driver *driver = find(device_name, name_bytes);
-	int error = driver == NULL ? fail_unknown(device_name, name_bytes) : 0;
+	int error = driver->open(&named, device);
 
-	pthread_mutex_unlock(&lock);
-	if (driver == NULL)
-		return error;
-
-	error = driver->open(&named, device);
 	if (error == 0)
 		(*device)->driver = driver;
 	return error;

@@ -161,8 +161,18 @@ struct weft_driver {
  */
 int weft_driver_register(const struct weft_driver *driver);
 
+/** What Weft looks for in a plug-in. Define it with WEFT_DRIVER_PLUGIN(). */
+extern const struct weft_driver *const weft_driver_plugin __attribute__((visibility("default")));
+
 /**
- * Open "DRIVER[:NAME]" with no engine on it; config's name is ignored. Close it
+ * Make this shared object a plug-in: a device string that starts with its path
+ * loads it and registers table. Use it once, at file scope.
+ */
+#define WEFT_DRIVER_PLUGIN(table) const struct weft_driver *const weft_driver_plugin = &(table)
+
+/**
+ * Open "DRIVER[:NAME]" with no engine on it; config's name is ignored. A DRIVER
+ * with a slash is the path of a plug-in, which stays loaded. Close the device
  * through its driver. Fails as weft_context_open() does.
  */
 int weft_device_open(const char *device_name, const struct weft_device_config *config,
