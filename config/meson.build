@@ -21,6 +21,7 @@ public_include = include_directories('../lib/include')
 
 threads_dep = dependency('threads')
 isal_dep = dependency('libisal')
+topology_deps = [dependency('hwloc', version: '>= 2.5'), dependency('numa')]
 dpdk_dep = dependency('libdpdk', version: '>= 22.11', required: false, include_type: 'system')
 
 # Each optional part says here whether it was built, and if not, why.

@@ -12,8 +12,10 @@
 	build_packages=(
 		build-essential
 		libdpdk-dev
+		libhwloc-dev
 		libibverbs-dev
 		libisal-dev
+		libnuma-dev
 		librdmacm-dev
 		meson
 		ninja-build

@@ -9,6 +9,7 @@ protocol_sources = files(
 runtime_sources = files(
         'device/error.c',
         'device/registry.c',
+        'device/topology.c',
 )
 
 driver_list = []
@@ -27,7 +28,7 @@ libweft = both_libraries('weft', protocol_sources, runtime_sources,
             cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt',
                     '-ffat-lto-objects'),
         ],
-        dependencies: [threads_dep, isal_dep, driver_deps],
+        dependencies: [threads_dep, isal_dep, topology_deps, driver_deps],
         link_whole: driver_libs,
         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
         link_depends: version_map,
