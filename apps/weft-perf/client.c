@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* A client lane's life: its channel, buffers and QPs, made anew for each run. */
+#include "client.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "payload.h"
+
+enum {
+	/* Leaves most of the server's max_pending to other lanes and clients. */
+	MAX_CONNECTING = 4096,
+	DEFAULT_CHANNEL_DEPTH = 4096,
+	/* A QP gets half of the channel, and a quiet send may outlast its reply. */
+	SLOTS_PER_REQUEST = 4,
+	DRAIN_MS = 10000,
+};
+
+static int await_order(struct task *task);
+
+void client_obeyed(struct client *client)
+{
+	client->lane.task.step = await_order;
+	lane_obeyed(&client->lane);
+}
+
+void client_fail(struct client *client, const struct weft_completion *completion)
+{
+	struct lane *lane = &client->lane;
+	char text[MESSAGE_BYTES];
+
+	if (completion->status == 0)
+		lane_fail(lane, STATUS_FAILED, "%s %s", lane->peer,
+			  completion->op == WEFT_EVENT_CLOSED ? "closed the connection"
+							      : "sent what wasn't asked for");
+	else if (completion->op == WEFT_EVENT_CLOSED && completion->length_bytes != 0 &&
+		 completion->status == -ECONNREFUSED)
+		lane_fail(lane, STATUS_FAILED, "%s refused the work: %.*s", lane->peer,
+			  (int)RTE_MIN(completion->length_bytes, sizeof(client->answer)),
+			  (const char *)client->answer);
+	else
+		lane_fail(lane, STATUS_FAILED, "the run against %s failed: %s", lane->peer,
+			  weft_describe(lane->task.ctx, completion, text, sizeof(text)));
+}
+
+void client_fail_post(struct client *client, int error)
+{
+	lane_fail(&client->lane, STATUS_FAILED, "can't post to %s: %s", client->lane.peer,
+		  strerror(-error));
+}
+
+struct weft_request client_request(const struct client *client, size_t local_offset,
+				   uint64_t remote_offset)
+{
+	static const uint64_t one = 1;
+	const struct workload *work = &client->lane.share.work;
+	struct weft_request request = {.op = WEFT_OP_SEND, .length_bytes = work->size_bytes};
+
+	if (work->op == OP_READ || work->op == OP_FETCH_ADD)
+		request.buffer = client->sink + local_offset;
+	else
+		request.source = client->source + local_offset;
+
+	if (work->op == OP_READ || work->op == OP_WRITE) {
+		request.op = work->op == OP_READ ? WEFT_OP_READ : WEFT_OP_WRITE;
+		request.key = client->key;
+		request.remote_addr = remote_offset;
+	} else if (work->op == OP_FETCH_ADD) {
+		request.op = WEFT_OP_ATOMIC;
+		request.key = client->key;
+		request.operand = &one;
+		request.atomic_op = WEFT_ATOMIC_SUM;
+		request.atomic_type = WEFT_UINT64;
+	}
+	return request;
+}
+
+static void release(struct client *client)
+{
+	weft_channel_close(client->channel);
+	inbox_free(&client->inbox);
+	payload_free(client->source, client->source_bytes);
+	payload_free(client->sink, client->sink_bytes);
+	free(client->checker.slots);
+	free(client->qps);
+	client->channel = NULL;
+	client->source = NULL;
+	client->sink = NULL;
+	client->checker.slots = NULL;
+	client->qps = NULL;
+}
+
+static bool allocate(struct client *client)
+{
+	const struct share *share = &client->lane.share;
+	const struct workload *work = &share->work;
+	size_t area_bytes =
+		(size_t)work->size_bytes * (work->verify ? share->depth : workload_places(work));
+	bool fetches = work->op == OP_READ || work->op == OP_FETCH_ADD;
+
+	client->sink_bytes = fetches ? area_bytes : 0;
+	client->source_bytes = fetches ? 0 : area_bytes;
+	if (work->verify && work->op == OP_READ)
+		client->source_bytes = workload_region_bytes(work);
+	client->source = payload_alloc(client->source_bytes);
+	client->sink = payload_alloc(client->sink_bytes);
+	client->qps = calloc(share->qps, sizeof(*client->qps));
+	client->checker.slots = calloc(share->depth, sizeof(*client->checker.slots));
+	if (client->source == NULL || client->sink == NULL || client->qps == NULL ||
+	    client->checker.slots == NULL)
+		return false;
+	payload_fill(client->source, client->source_bytes, work->session);
+	inbox_plan(&client->inbox, work, work->op == OP_RPC ? work->size_bytes : 0,
+		   workload_is_answered(work) ? share->depth : 0);
+	return inbox_open(&client->inbox, client->channel, NULL) == 0;
+}
+
+static bool prepare(struct client *client)
+{
+	struct lane *lane = &client->lane;
+	uint32_t depth =
+		RTE_MAX(SLOTS_PER_REQUEST * lane->share.depth, (uint32_t)DEFAULT_CHANNEL_DEPTH);
+	const struct weft_channel_attr attr = {
+		.struct_bytes = sizeof(attr),
+		.engine = lane->task.engine,
+		.mode = client->mode,
+		.request_depth = depth,
+		.arrival_depth = depth,
+	};
+
+	client->qps_started = 0;
+	client->qps_open = 0;
+	client->next_qp = 0;
+	if (weft_channel_open(lane->task.ctx, &attr, &client->channel) != 0)
+		lane_fail(lane, STATUS_FAILED, "can't open a channel: %s", weft_last_error());
+	else if (!allocate(client))
+		lane_fail(lane, STATUS_FAILED,
+			  "out of memory for the run against %s: lower --size or --depth",
+			  lane->peer);
+	return !lane_has_failed(lane);
+}
+
+/* The first QP goes alone, and brings back the key or the reason for a refusal. */
+static void start_qps(struct client *client)
+{
+	struct lane *lane = &client->lane;
+	uint32_t limit = client->qps_open == 0 ? 1 : client->qps_open + MAX_CONNECTING;
+	uint8_t hello[HELLO_BYTES];
+	const struct weft_qp_attr attr = {
+		.struct_bytes = sizeof(attr),
+		.shared_receives = client->inbox.receive.qp,
+		.private_data = hello,
+		.private_bytes = sizeof(hello),
+		.answer = client->qps_started == 0 ? client->answer : NULL,
+	};
+
+	workload_encode(&lane->share.work, hello);
+	limit = RTE_MIN(limit, lane->share.qps);
+	for (int i = 0; i < BATCH && client->qps_started < limit; i++) {
+		int error = weft_connect(client->channel, lane->peer, &attr,
+					 &client->qps[client->qps_started]);
+
+		if (error == -ENOSPC && client->qps_started > client->qps_open)
+			return;
+		if (error != 0) {
+			lane_fail(lane, status_of(error), "can't connect to %s: %s", lane->peer,
+				  weft_last_error());
+			return;
+		}
+		client->qps_started++;
+	}
+}
+
+static int connect_step(struct task *task)
+{
+	struct client *client = client_of(task);
+	int count = weft_poll(client->channel, client->completions, BATCH);
+
+	for (int i = 0; i < count; i++) {
+		if (client->completions[i].op != WEFT_EVENT_CONNECTED) {
+			client_fail(client, &client->completions[i]);
+			return count;
+		}
+		client->qps_open++;
+	}
+	if (client->qps_open < client->lane.share.qps) {
+		start_qps(client);
+		return count;
+	}
+	memcpy(&client->key, client->answer, sizeof(client->key));
+	client->key = le64toh(client->key);
+	client_obeyed(client);
+	return count;
+}
+
+/* Every request has succeeded by now, so how each QP ends no longer matters. */
+static int close_step(struct task *task)
+{
+	struct client *client = client_of(task);
+
+	for (int i = 0; i < BATCH && client->qps_started > 0; i++)
+		weft_close(client->channel, client->qps[--client->qps_started], DRAIN_MS);
+
+	int count = weft_poll(client->channel, client->completions, BATCH);
+
+	for (int i = 0; i < count; i++)
+		client->qps_open -= client->completions[i].op == WEFT_EVENT_CLOSED;
+	if (client->qps_open == 0) {
+		release(client);
+		client_obeyed(client);
+	}
+	return count;
+}
+
+static int await_order(struct task *task)
+{
+	struct client *client = client_of(task);
+
+	switch (lane_take_order(&client->lane)) {
+	case ORDER_NONE:
+		/* Keeps an inline engine going, and leaves completions for the next order. */
+		if (client->channel != NULL)
+			weft_poll(client->channel, client->completions, 0);
+		return 0;
+	case ORDER_CONNECT:
+		if (prepare(client))
+			task->step = connect_step;
+		break;
+	case ORDER_WARM_UP:
+	case ORDER_MEASURE:
+		if (client->lane.share.work.verify)
+			checker_start(client);
+		else
+			pump_start(client);
+		break;
+	case ORDER_CLOSE:
+		task->step = close_step;
+		break;
+	}
+	return 1;
+}
+
+static void destroy(struct lane *lane)
+{
+	struct client *client = client_of(&lane->task);
+
+	release(client);
+	free(client);
+}
+
+struct lane *client_create(struct weft_context *ctx, uint32_t engine, enum weft_mode mode,
+			   const char *peer)
+{
+	struct client *client = aligned_alloc(_Alignof(struct client), sizeof(*client));
+
+	if (client == NULL)
+		return complain(NULL, "out of memory");
+	*client = (struct client){
+		.mode = mode,
+		.lane.task = {.step = await_order, .ctx = ctx, .engine = engine},
+		.lane.peer = peer,
+		.lane.destroy = destroy,
+	};
+	return &client->lane;
+}

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Polling loops, shared out over however many threads there are. */
+#include "crew.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rte_launch.h>
+#include <rte_lcore.h>
+
+#include "clock.h"
+#include "eal.h"
+
+enum {
+	MAX_TASKS = 2 * WEFT_MAX_ENGINES,
+	/* Enough to hide the cost of reading the clock. */
+	ROUNDS_PER_LOOK = 128,
+	SLICE_NS = 1000 * 1000,
+	/* Longer than any wait in a healthy run: the peer may need this very CPU. */
+	YIELD_AFTER_NS = 50 * 1000,
+	/* Nothing is being measured. */
+	SLEEP_AFTER_NS = 250 * 1000 * 1000,
+	SLEEP_US = 500,
+};
+
+/* One thread's share. */
+struct hand {
+	_Alignas(RTE_CACHE_LINE_SIZE) struct crew *crew;
+	struct task *tasks; /* A circle. */
+	uint64_t busy_ns;   /* When there was last something to do. */
+	uint64_t packets;   /* What its engines had received by then. */
+	unsigned lcore;
+	pthread_t thread;
+};
+
+/* The main thread owns it, and is hand 0. */
+struct crew {
+	struct hand hands[MAX_TASKS + 1];
+	struct task engines[MAX_TASKS];
+	unsigned started;
+	atomic_bool stopping; /* Relaxed: joining the threads orders the rest. */
+};
+
+static uint64_t count_packets(const struct hand *hand)
+{
+	const struct task *task = hand->tasks;
+	uint64_t packets = 0;
+
+	do {
+		struct weft_stats stats = {.struct_bytes = sizeof(stats)};
+
+		if (task->ctx != NULL && weft_stats_get(task->ctx, task->engine, &stats) == 0)
+			packets += stats.rx_packets;
+		task = task->next;
+	} while (task != hand->tasks);
+	return packets;
+}
+
+static void rest(struct hand *hand, uint64_t now_ns)
+{
+	uint64_t packets = count_packets(hand);
+
+	/* An engine that serves remote memory is busy though it completes nothing. */
+	if (packets != hand->packets) {
+		hand->packets = packets;
+		hand->busy_ns = now_ns;
+	} else if (now_ns - hand->busy_ns > SLEEP_AFTER_NS) {
+		usleep(SLEEP_US);
+	} else {
+		sched_yield();
+	}
+}
+
+static void work_slice(struct hand *hand)
+{
+	uint64_t now_ns = clock_ns();
+	uint64_t until_ns = now_ns + SLICE_NS;
+	struct task *task = hand->tasks;
+
+	while (now_ns < until_ns) {
+		int done = 0;
+
+		for (unsigned round = 0; round < ROUNDS_PER_LOOK; round++) {
+			done |= task->step(task);
+			task = task->next;
+		}
+		now_ns = clock_ns();
+		if (done != 0)
+			hand->busy_ns = now_ns;
+		else if (now_ns - hand->busy_ns > YIELD_AFTER_NS)
+			rest(hand, now_ns);
+	}
+	hand->tasks = task;
+}
+
+static int lcore_main(void *argument)
+{
+	struct hand *hand = argument;
+
+	while (!atomic_load_explicit(&hand->crew->stopping, memory_order_relaxed))
+		work_slice(hand);
+	return 0;
+}
+
+static void *thread_main(void *argument)
+{
+	lcore_main(argument);
+	return NULL;
+}
+
+static int poll_engine(struct task *task)
+{
+	return weft_engine_poll(task->ctx, task->engine);
+}
+
+static void assign(struct hand *hand, struct task *task)
+{
+	if (hand->tasks == NULL) {
+		task->next = task;
+		hand->tasks = task;
+	}
+	task->next = hand->tasks->next;
+	hand->tasks->next = task;
+}
+
+static unsigned count_cores(void)
+{
+	cpu_set_t allowed;
+
+	if (eal_is_running())
+		return rte_lcore_count();
+	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+static void deal(struct crew *crew, struct task *const *tasks, unsigned count, enum weft_mode mode)
+{
+	unsigned cores = count_cores();
+
+	for (unsigned i = 0; i < count; i++) {
+		if (mode == WEFT_MODE_INLINE) {
+			assign(&crew->hands[i % cores], tasks[i]);
+			continue;
+		}
+		crew->engines[i] = *tasks[i];
+		crew->engines[i].step = poll_engine;
+		assign(&crew->hands[0], tasks[i]);
+		assign(&crew->hands[cores == 1 ? 0 : 1 + i % (cores - 1)], &crew->engines[i]);
+	}
+}
+
+static bool launch(struct hand *hand, const struct hand *previous)
+{
+	if (!eal_is_running())
+		return pthread_create(&hand->thread, NULL, thread_main, hand) == 0;
+	hand->lcore = rte_get_next_lcore(previous->lcore, 1, 0);
+	return rte_eal_remote_launch(lcore_main, hand, hand->lcore) == 0;
+}
+
+struct crew *crew_start(struct task *const *tasks, unsigned count, enum weft_mode mode)
+{
+	struct crew *crew = aligned_alloc(_Alignof(struct crew), sizeof(*crew));
+
+	if (crew == NULL)
+		return complain(NULL, "out of memory");
+	*crew = (struct crew){.started = 1};
+	for (unsigned i = 0; i < RTE_DIM(crew->hands); i++)
+		crew->hands[i] =
+			(struct hand){.crew = crew, .busy_ns = clock_ns(), .lcore = LCORE_ID_ANY};
+	deal(crew, tasks, count, mode);
+	for (; crew->started < RTE_DIM(crew->hands); crew->started++) {
+		struct hand *hand = &crew->hands[crew->started];
+
+		if (hand->tasks == NULL)
+			break;
+		if (!launch(hand, hand - 1)) {
+			crew_stop(crew);
+			return complain(NULL, "can't start a thread");
+		}
+	}
+	return crew;
+}
+
+void crew_work(struct crew *crew)
+{
+	work_slice(&crew->hands[0]);
+}
+
+void crew_stop(struct crew *crew)
+{
+	if (crew == NULL)
+		return;
+	atomic_store_explicit(&crew->stopping, true, memory_order_relaxed);
+	for (unsigned i = 1; i < crew->started; i++) {
+		if (eal_is_running())
+			rte_eal_wait_lcore(crew->hands[i].lcore);
+		else
+			pthread_join(crew->hands[i].thread, NULL);
+	}
+	free(crew);
+}

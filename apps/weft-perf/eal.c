@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* DPDK's EAL and its ports. */
+#include "eal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_dev.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_ethdev.h>
+#include <rte_log.h>
+#include <rte_string_fns.h>
+
+enum {
+	MEGABYTES_PER_THREAD = 256,
+	MEMIF_DEFAULT_BUFFER_BYTES = 2048,
+	/* The Ethernet header, with room to spare. */
+	MEMIF_OVERHEAD_BYTES = 128,
+};
+
+static bool running;
+
+enum status eal_start(int argc, char **argv)
+{
+	static char program[] = "weft-perf";
+	static char *bare[] = {program, NULL};
+
+	/* Standard output is for results. */
+	rte_openlog_stream(stderr);
+
+	int used = argc == 0 ? rte_eal_init(1, bare) : rte_eal_init(argc, argv);
+
+	if (used < 0 && rte_errno == EINVAL)
+		return complain(STATUS_USAGE, "DPDK rejected the EAL options before --");
+	if (used < 0)
+		return complain(STATUS_FAILED,
+				"DPDK's EAL didn't start: %s; without root or hugepages, add "
+				"--no-huge -m 512 --no-pci --no-shconf, or use --device udp",
+				rte_strerror(rte_errno));
+	running = true;
+	if (used + 1 < argc)
+		return complain(STATUS_USAGE, "\"%s\" is not an EAL option", argv[used + 1]);
+	return STATUS_OK;
+}
+
+enum status eal_start_private(unsigned threads)
+{
+	/* The EAL keeps pointers into its arguments. */
+	static char line[128 + RTE_MAX_LCORE * sizeof(",1023@1023")];
+	static char *argv[16];
+	unsigned lcores = 0;
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		return complain(STATUS_FAILED, "can't list the CPUs: %s", strerror(errno));
+
+	int used = snprintf(line, sizeof(line),
+			    "weft-perf --no-huge -m %u --no-pci --no-shconf --no-telemetry "
+			    "--log-level=*:critical --lcores ",
+			    threads * MEGABYTES_PER_THREAD);
+
+	for (unsigned cpu = 0; cpu < CPU_SETSIZE && lcores < threads && lcores < RTE_MAX_LCORE;
+	     cpu++) {
+		if (!CPU_ISSET(cpu, &allowed))
+			continue;
+		used += snprintf(line + used, sizeof(line) - (size_t)used, "%s%u@%u",
+				 lcores == 0 ? "" : ",", lcores, cpu);
+		lcores++;
+	}
+	return eal_start(rte_strsplit(line, used, argv, RTE_DIM(argv) - 1, ' '), argv);
+}
+
+bool eal_is_running(void)
+{
+	return running;
+}
+
+void eal_stop(void)
+{
+	if (running)
+		rte_eal_cleanup();
+	running = false;
+}
+
+enum status eal_find_only_port(char device[DEVICE_NAME_BYTES])
+{
+	char found[MESSAGE_BYTES] = "";
+	uint16_t port;
+
+	RTE_ETH_FOREACH_DEV(port)
+	{
+		char name[RTE_ETH_NAME_MAX_LEN] = "";
+
+		rte_eth_dev_get_name_by_port(port, name);
+		snprintf(device, DEVICE_NAME_BYTES, "dpdk:%s", name);
+		rte_strlcat(found, " ", sizeof(found));
+		rte_strlcat(found, device, sizeof(found));
+	}
+	if (rte_eth_dev_count_avail() == 0)
+		return complain(STATUS_USAGE,
+				"the EAL found no DPDK port: bind a NIC, add a --vdev "
+				"before --, or use --device udp");
+	if (rte_eth_dev_count_avail() > 1)
+		return complain(STATUS_USAGE, "choose a --device from the DPDK ports found:%s",
+				found);
+	return STATUS_OK;
+}
+
+static enum status make_memif(const char *role, uint64_t pair, unsigned mtu,
+			      char device[DEVICE_NAME_BYTES])
+{
+	unsigned buffer_bytes = RTE_ALIGN_CEIL(mtu + MEMIF_OVERHEAD_BYTES, RTE_CACHE_LINE_SIZE);
+	char arguments[128];
+	char name[32];
+
+	snprintf(name, sizeof(name), "net_memif_%s", role);
+	snprintf(device, DEVICE_NAME_BYTES, "dpdk:%s", name);
+	snprintf(arguments, sizeof(arguments),
+		 "role=%s,socket=weft-perf-%" PRIx64 ",socket-abstract=yes,bsize=%u", role, pair,
+		 RTE_MAX(buffer_bytes, (unsigned)MEMIF_DEFAULT_BUFFER_BYTES));
+	if (rte_eal_hotplug_add("vdev", name, arguments) != 0)
+		return complain(STATUS_FAILED, "can't make an in-memory port: install DPDK's "
+					       "net_memif driver, or use --device udp");
+	return STATUS_OK;
+}
+
+enum status eal_make_port_pair(unsigned mtu, char server[DEVICE_NAME_BYTES],
+			       char client[DEVICE_NAME_BYTES])
+{
+	uint64_t pair;
+
+	arc4random_buf(&pair, sizeof(pair));
+
+	enum status status = make_memif("server", pair, mtu, server);
+
+	return status != STATUS_OK ? status : make_memif("client", pair, mtu, client);
+}

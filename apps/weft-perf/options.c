@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The command line. */
+#include "options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "clock.h"
+#include "quantity.h"
+
+#define MAX_QPS 2000000
+#define MAX_COUNT UINT64_C(1000000000000000)
+#define MAX_MEMORY_BYTES (UINT64_C(1) << 50)
+
+/* Each option's key, name, argument and help. */
+#define OPTIONS(X)                                                                          \
+	X(LISTEN, "listen", "IP:PORT", "serve clients, who choose the work, until SIGINT")  \
+	X(CONNECT, "connect", "IP:PORT", "be a client")                                     \
+	X(DEVICE, "device", "NAME", "udp, dpdk:PORT-NAME or verbs:DEVICE")                  \
+	X(DEVICE_OPTIONS, "device-options", "K=V,...", "the driver's own settings")         \
+	X(LOCAL, "local", "IP[/PREFIX]", "this end's address")                              \
+	X(GATEWAY, "gateway", "IP", "the next hop of a DPDK port")                          \
+	X(MTU, "mtu", "N", "the link's IP MTU, where the device can't say")                 \
+	X(ENGINES, "engines", "N", "engines at this end (1)")                               \
+	X(MODE, "mode", "inline|ring", "who runs the engines (inline)")                     \
+	X(CRC, "crc", "", "check a CRC even on a memory-only link")                         \
+	X(TIMEOUT, "timeout", "S", "the silence after which a peer is dead (5)")            \
+	X(FAULT, "fault", "K=V,...", "loss, reorder, duplicate, corrupt, delay_us, seed")   \
+	X(MAX_MEMORY, "max-memory", "BYTES", "what a server's clients may use in all (8G)") \
+	X(OP, "op", "OP", "rpc (the default), send, write, read, fetch-add or raw")         \
+	X(SIZE, "size", "N[,N...]", "payload bytes (32); takes k, M, G; A:B doubles")       \
+	X(DEPTH, "depth", "N", "requests in flight, over all QPs (by op and size)")         \
+	X(QPS, "qps", "N", "QPs to spread the work over (one for each engine)")             \
+	X(SECONDS, "seconds", "S", "length of each size's run (1)")                         \
+	X(COUNT, "count", "N", "or its number of requests")                                 \
+	X(WARMUP, "warmup", "S", "untimed work before each run (0.05)")                     \
+	X(SINGLE_RECEIVES, "single-receives", "",                                           \
+	  "post a receive for each message, however small")                                 \
+	X(VERIFY, "verify", "", "vary every payload, and check every byte and count")       \
+	X(JSON, "json", "", "print one JSON object for each size")                          \
+	X(HELP, "help", "", "print this text")                                              \
+	X(VERSION, "version", "", "print the version")
+
+/* Keys lie above the characters of short options. */
+enum key {
+	KEY_BEFORE_FIRST = 255,
+#define AS_KEY(key, name, argument, help) KEY_##key,
+	OPTIONS(AS_KEY)
+};
+
+static const struct option long_options[] = {
+#define AS_OPTION(key, name, argument, help) \
+	{name, sizeof(argument) > 1 ? required_argument : no_argument, NULL, KEY_##key},
+	OPTIONS(AS_OPTION){0},
+};
+
+static void print_help(void)
+{
+	puts("Usage: weft-perf [EAL options --] [options]\n\n"
+	     "Measure Weft's rate and latency. Without --listen or --connect, both ends run in\n"
+	     "this process, over an in-memory port. Defaults are in brackets.\n");
+#define AS_HELP(key, name, argument, help) printf("  --%-23s %s\n", name " " argument, help);
+	OPTIONS(AS_HELP)
+	puts("\nExamples:\n"
+	     "  weft-perf --op write --size 1:1M --verify --fault loss=0.05\n"
+	     "  weft-perf --listen 127.0.0.1:7000\n"
+	     "  weft-perf --connect 127.0.0.1:7000 --depth 1\n\n"
+	     "Exit status: 0 if every request succeeded, 1 for a failed run, 2 for a wrong\n"
+	     "command line.");
+}
+
+static enum status parse_u32(const char *option, const char *text, uint32_t least, uint32_t most,
+			     uint32_t *value)
+{
+	uint64_t wide = 0;
+	enum status status = parse_count(option, text, least, most, &wide);
+
+	*value = (uint32_t)wide;
+	return status;
+}
+
+static enum status parse_op(const char *text, enum op *op)
+{
+	for (*op = 0; *op < OP_COUNT; (*op)++)
+		if (strcmp(text, op_names[*op]) == 0)
+			return STATUS_OK;
+	return complain(STATUS_USAGE,
+			"--op takes rpc, send, write, read, fetch-add or raw, not \"%s\"", text);
+}
+
+static enum status parse_mode(const char *text, enum weft_mode *mode)
+{
+	*mode = strcmp(text, "ring") == 0 ? WEFT_MODE_RING : WEFT_MODE_INLINE;
+	if (*mode == WEFT_MODE_INLINE && strcmp(text, "inline") != 0)
+		return complain(STATUS_USAGE, "--mode takes inline or ring, not \"%s\"", text);
+	return STATUS_OK;
+}
+
+static enum status parse_timeout(const char *option, const char *text, uint32_t *timeout_ms)
+{
+	uint64_t timeout_ns = 0;
+	enum status status = parse_duration(option, text, 0.1, &timeout_ns);
+
+	*timeout_ms = (uint32_t)(timeout_ns / NS_PER_MS);
+	return status;
+}
+
+/* The driver judges the host. */
+static enum status parse_address(const char *option, const char *text, uint32_t least_port,
+				 const char **address)
+{
+	const char *colon = strrchr(text, ':');
+	char name[32];
+	uint32_t port;
+
+	if (colon == NULL || text[strlen(text) - 1] == ']')
+		return complain(STATUS_USAGE, "--%s takes IP:PORT, not \"%s\"", option, text);
+	*address = text;
+	snprintf(name, sizeof(name), "%s's port", option);
+	return parse_u32(name, colon + 1, least_port, UINT32_MAX, &port);
+}
+
+static enum status set_option(struct options *options, enum key key, const char *text)
+{
+	const char *name = long_options[key - KEY_BEFORE_FIRST - 1].name;
+	struct plan *plan = &options->plan;
+
+	switch (key) {
+	case KEY_LISTEN:
+		return parse_address(name, text, 0, &options->listen);
+	case KEY_CONNECT:
+		return parse_address(name, text, 1, &options->connect);
+	case KEY_MTU:
+		return parse_u32(name, text, 1280, 65536, &options->mtu);
+	case KEY_ENGINES:
+		return parse_u32(name, text, 1, WEFT_MAX_ENGINES, &options->engines);
+	case KEY_MODE:
+		return parse_mode(text, &options->mode);
+	case KEY_TIMEOUT:
+		return parse_timeout(name, text, &options->timeout_ms);
+	case KEY_MAX_MEMORY:
+		return parse_bytes(name, text, MAX_MEMORY_BYTES, &options->max_memory_bytes);
+	case KEY_OP:
+		return parse_op(text, &plan->op);
+	case KEY_SIZE:
+		return parse_sizes(name, text, plan);
+	case KEY_DEPTH:
+		return parse_u32(name, text, 1, MAX_DEPTH, &plan->depth);
+	case KEY_QPS:
+		return parse_u32(name, text, 1, MAX_QPS, &plan->qps);
+	case KEY_SECONDS:
+		return parse_duration(name, text, 0.001, &plan->run_ns);
+	case KEY_COUNT:
+		return parse_count(name, text, 1, MAX_COUNT, &plan->count);
+	case KEY_WARMUP:
+		return parse_duration(name, text, 0, &plan->warmup_ns);
+	case KEY_DEVICE:
+		options->device = text;
+		break;
+	case KEY_DEVICE_OPTIONS:
+		options->device_options = text;
+		break;
+	case KEY_LOCAL:
+		options->local = text;
+		break;
+	case KEY_GATEWAY:
+		options->gateway = text;
+		break;
+	case KEY_FAULT:
+		options->fault = text;
+		break;
+	case KEY_CRC:
+		options->crc = true;
+		break;
+	case KEY_SINGLE_RECEIVES:
+		plan->single_receives = true;
+		break;
+	case KEY_VERIFY:
+		plan->verify = true;
+		break;
+	case KEY_JSON:
+		options->json = true;
+		break;
+	case KEY_HELP:
+		print_help();
+		options->answered = true;
+		break;
+	case KEY_VERSION:
+		printf("weft-perf %s\n", weft_version());
+		options->answered = true;
+		break;
+	case KEY_BEFORE_FIRST:
+		break;
+	}
+	return STATUS_OK;
+}
+
+static enum status parse_own(struct options *options, int argc, char **argv)
+{
+	enum status status = STATUS_OK;
+
+	while (status == STATUS_OK && !options->answered && optind < argc) {
+		const char *word = argv[optind];
+		int key = getopt_long(argc, argv, "+:h", long_options, NULL);
+
+		if (key == ':')
+			return complain(STATUS_USAGE, "%s needs a value", word);
+		if (key == '?' || key == -1)
+			return complain(STATUS_USAGE,
+					"\"%s\" is not an option: see --help, and end any EAL "
+					"options with --",
+					word);
+		status = set_option(options, key == 'h' ? KEY_HELP : (enum key)key, optarg);
+	}
+	return status;
+}
+
+static enum status check_combination(const struct options *options)
+{
+	const struct plan *plan = &options->plan;
+
+	if (options->listen != NULL && options->connect != NULL)
+		return complain(STATUS_USAGE, "give --listen or --connect, not both");
+	if (plan->count != 0 && plan->run_ns != 0)
+		return complain(STATUS_USAGE, "give --seconds or --count, not both");
+	if (plan->op == OP_RAW && options->listen == NULL &&
+	    (plan->verify || options->fault != NULL || options->crc || options->engines > 1 ||
+	     plan->qps > 1 || options->mode == WEFT_MODE_RING))
+		return complain(STATUS_USAGE, "--op raw has no protocol, so it takes no --verify, "
+					      "--fault, --crc, --engines, --qps or --mode ring");
+	for (unsigned i = 0; i < plan->size_count; i++)
+		if (plan->op == OP_FETCH_ADD && plan->sizes_bytes[i] != sizeof(uint64_t))
+			return complain(STATUS_USAGE,
+					"--op fetch-add works on 8 bytes: leave out --size");
+	return STATUS_OK;
+}
+
+static void complete_plan(struct plan *plan, uint32_t engines)
+{
+	static const uint32_t default_bytes[OP_COUNT] = {
+		[OP_RPC] = 32,  [OP_SEND] = 32,     [OP_WRITE] = 32,
+		[OP_READ] = 32, [OP_FETCH_ADD] = 8, [OP_RAW] = 96,
+	};
+
+	if (plan->size_count == 0)
+		plan->sizes_bytes[plan->size_count++] = default_bytes[plan->op];
+	if (plan->qps == 0)
+		plan->qps = engines;
+	if (plan->run_ns == 0)
+		plan->run_ns = NS_PER_SECOND;
+}
+
+enum status options_parse(struct options *options, int argc, char **argv)
+{
+	int separator = 0;
+
+	*options = (struct options){
+		.engines = 1,
+		.timeout_ms = 5000,
+		.max_memory_bytes = UINT64_C(8) << 30,
+		.plan.warmup_ns = 50 * NS_PER_MS,
+	};
+	for (int i = argc - 1; i > 0; i--)
+		if (strcmp(argv[i], "--") == 0)
+			separator = i;
+	if (separator > 1) {
+		options->eal_argc = separator;
+		options->eal_argv = argv;
+	}
+
+	enum status status = parse_own(options, argc - separator, argv + separator);
+
+	if (status != STATUS_OK || options->answered)
+		return status;
+	status = check_combination(options);
+	complete_plan(&options->plan, options->engines);
+	return status;
+}

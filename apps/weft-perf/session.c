@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What a server's engines share: its clients' runs, and the memory that those may use. */
+#include "session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "payload.h"
+#include "process.h"
+
+static const char over_budget[] =
+	"it needs more memory than the server has free: lower --size or --depth, or raise the "
+	"server's --max-memory";
+
+void sessions_init(struct sessions *sessions, struct weft_context *ctx, uint64_t max_memory_bytes,
+		   bool logging)
+{
+	*sessions = (struct sessions){
+		.ctx = ctx,
+		.logging = logging,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.free_bytes = max_memory_bytes,
+	};
+}
+
+static size_t memory_bytes(const struct workload *work)
+{
+	return work->op == OP_RPC && !work->verify ? work->size_bytes : workload_region_bytes(work);
+}
+
+static bool register_region(struct weft_context *ctx, struct session *session)
+{
+	static const uint32_t rights[OP_COUNT] = {
+		[OP_WRITE] = WEFT_ACCESS_WRITE,
+		[OP_READ] = WEFT_ACCESS_READ,
+		[OP_FETCH_ADD] = WEFT_ACCESS_ATOMIC,
+	};
+	const struct weft_mr_attr attr = {
+		.struct_bytes = sizeof(attr),
+		.addr = session->memory,
+		.length_bytes = session->memory_bytes,
+		.access = rights[session->work.op],
+	};
+
+	if (attr.access == 0)
+		return true;
+	if (weft_mr_register(ctx, &attr, &session->region) != 0)
+		return false;
+	session->key = weft_mr_key(session->region);
+	return true;
+}
+
+static void destroy(struct session *session)
+{
+	weft_mr_deregister(session->region);
+	payload_free(session->memory, session->memory_bytes);
+	free(session);
+}
+
+static struct session *create(struct weft_context *ctx, const struct workload *work,
+			      const char *peer)
+{
+	struct session *session = calloc(1, sizeof(*session));
+
+	if (session == NULL)
+		return NULL;
+	session->work = *work;
+	workload_encode(work, session->hello);
+	snprintf(session->peer, sizeof(session->peer), "%s", peer);
+	session->memory_bytes = memory_bytes(work);
+	session->memory = payload_alloc(session->memory_bytes);
+	if (session->memory != NULL && (work->op == OP_READ || work->op == OP_RPC))
+		payload_fill(session->memory, session->memory_bytes, work->session);
+	if (session->memory == NULL || !register_region(ctx, session)) {
+		destroy(session);
+		return NULL;
+	}
+	return session;
+}
+
+static struct session *find(const struct sessions *sessions, const struct workload *work)
+{
+	uint8_t hello[HELLO_BYTES];
+	struct session *session;
+
+	workload_encode(work, hello);
+	LIST_FOREACH(session, &sessions->all, link)
+	if (memcmp(session->hello, hello, sizeof(hello)) == 0)
+		break;
+	return session;
+}
+
+static const char *join_locked(struct sessions *sessions, const struct workload *work,
+			       const char *peer, size_t guest_bytes, struct session **joined)
+{
+	const struct session *other = LIST_FIRST(&sessions->all);
+	struct session *session = find(sessions, work);
+	size_t bytes = guest_bytes + (session == NULL ? memory_bytes(work) : 0);
+
+	if (atomic_load_explicit(&sessions->raw_wanted, memory_order_relaxed) ||
+	    (other != NULL && (work->op == OP_RAW || other->work.op == OP_RAW)))
+		return "--op raw needs the server to itself, and it has another client";
+	if (bytes > sessions->free_bytes)
+		return over_budget;
+	if (session == NULL) {
+		session = create(sessions->ctx, work, peer);
+		if (session == NULL)
+			return "the server is out of memory";
+		LIST_INSERT_HEAD(&sessions->all, session, link);
+	}
+	sessions->free_bytes -= bytes;
+	session->guests++;
+	*joined = session;
+	return NULL;
+}
+
+const char *session_join(struct sessions *sessions, const struct workload *work, const char *peer,
+			 size_t guest_bytes, struct session **joined)
+{
+	pthread_mutex_lock(&sessions->lock);
+	const char *refusal = join_locked(sessions, work, peer, guest_bytes, joined);
+
+	pthread_mutex_unlock(&sessions->lock);
+	return refusal;
+}
+
+void session_leave(struct sessions *sessions, struct session *session, size_t guest_bytes,
+		   const char *outcome)
+{
+	pthread_mutex_lock(&sessions->lock);
+	bool last = --session->guests == 0;
+
+	sessions->free_bytes += guest_bytes;
+	if (last) {
+		sessions->free_bytes += session->memory_bytes;
+		LIST_REMOVE(session, link);
+		if (session->work.op == OP_RAW)
+			atomic_store_explicit(&sessions->raw_wanted, true, memory_order_relaxed);
+	}
+	pthread_mutex_unlock(&sessions->lock);
+	if (!last)
+		return;
+	if (sessions->logging && session->work.op != OP_RAW)
+		say("%s, %s of %" PRIu32 " B: %s", session->peer, op_names[session->work.op],
+		    session->work.size_bytes, outcome);
+	destroy(session);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* All the tasks of this process, and the crew that runs them. */
+#ifndef PERF_TEAM_H
+#define PERF_TEAM_H
+
+#include "endpoint.h"
+#include "lane.h"
+#include "session.h"
+
+/* The main thread owns it. */
+struct team {
+	struct endpoints *ends;
+	bool raw;
+	struct crew *crew;
+	struct lane *lanes[WEFT_MAX_ENGINES];
+	unsigned lane_count;
+	struct task *servers[WEFT_MAX_ENGINES];
+	unsigned server_count;
+	struct sessions sessions;
+};
+
+/* Put the ends to work, with contexts or on their bare devices. Stop it even after a failure. */
+enum status team_start(struct team *team, struct endpoints *ends, bool raw);
+void team_stop(struct team *team);
+
+#endif

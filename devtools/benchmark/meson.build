@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# The yardsticks of devtools/bench. They use nothing of Weft's.
+if dpdk_dep.found()
+    executable('placement', 'placement.c', dependencies: threads_dep)
+    executable('floor', 'floor.c', dependencies: dpdk_dep)
+endif
