@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-# Each directory sets `sources` and `deps`, or `missing` to say why it can't be built.
+# Each directory sets `sources`, `deps` and `cflags`, or `missing` to say why it can't be built.
 # It defines `const struct weft_driver NAME_driver`, which the registry lists.
 drivers = [
+        'dpdk',
         'udp',
         'fault',
 ]
@@ -16,6 +17,7 @@ subdir('common')
 foreach name : drivers
     sources = []
     deps = []
+    cflags = []
     missing = ''
     subdir(name)
     if missing != ''
@@ -27,6 +29,7 @@ foreach name : drivers
     driver_deps += deps
     driver_libs += static_library('weft_' + name, sources,
             include_directories: driver_include,
+            c_args: cflags,
             dependencies: deps,
             pic: true)
 endforeach
