@@ -51,11 +51,22 @@ static void take_errors(struct udp_queue *queue)
 	queue->errors_pending = taken == MAX_ERRORS;
 }
 
-static void take_packets(struct udp_queue *queue)
+/* recvmmsg() ends with a try that fails, which a lone packet should not have to wait for. */
+static int call_kernel(int fd, struct mmsghdr *messages, unsigned max)
+{
+	if (max > 1)
+		return recvmmsg(fd, messages, max, 0, NULL);
+
+	ssize_t bytes = recvmsg(fd, &messages->msg_hdr, 0);
+
+	messages->msg_len = (unsigned)bytes;
+	return bytes < 0 ? -1 : 1;
+}
+
+static void take_packets(struct udp_queue *queue, unsigned max)
 {
 	struct udp_rx *rx = &queue->rx;
-	int taken = recvmmsg(queue->base.fd, &rx->messages[rx->count], UDP_RX_SLOTS - rx->count, 0,
-			     NULL);
+	int taken = call_kernel(queue->base.fd, &rx->messages[rx->count], max);
 
 	if (taken > 0)
 		rx->count += (unsigned)taken;
@@ -66,16 +77,17 @@ static void take_packets(struct udp_queue *queue)
 static void refill(struct udp_queue *queue)
 {
 	struct udp_rx *rx = &queue->rx;
+	bool was_idle = rx->count == 0;
 
 	for (unsigned i = 0; i < rx->count; i++)
 		reset_lengths(&rx->messages[i].msg_hdr);
 	rx->count = 0;
 	rx->next = 0;
 	if (!queue->errors_pending)
-		take_packets(queue);
+		take_packets(queue, was_idle ? 1 : UDP_RX_SLOTS);
 	if (queue->errors_pending) {
 		take_errors(queue);
-		take_packets(queue);
+		take_packets(queue, UDP_RX_SLOTS - rx->count);
 	}
 }
 
