@@ -6,6 +6,7 @@ drivers = [
         'dpdk',
         'udp',
         'fault',
+        'verbs',
 ]
 
 driver_include = [public_include, include_directories('.')]

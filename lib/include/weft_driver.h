@@ -59,13 +59,27 @@ struct weft_rx_packet {
 	uint32_t token; /**< The driver's, for source. */
 };
 
-/** A packet to send: data, then tail. The driver is done with both when send returns. */
+/**
+ * A packet to send: data, then tail. The driver is done with both when send
+ * returns, unless it borrows a pinned tail.
+ */
 struct weft_tx_packet {
 	const struct weft_address *to;
 	uint8_t *data;       /**< Only its headroom may be written. */
 	const uint8_t *tail; /**< Often the application's own memory. */
 	uint16_t data_bytes;
 	uint16_t tail_bytes;
+	/**
+	 * 0, or the key of a pin that holds the whole tail. Then the device may
+	 * borrow the tail: read it later, but before any later packet from this
+	 * queue reaches the same address, and before reclaim returns.
+	 */
+	uint32_t tail_key;
+};
+
+/** Memory that a device can read by itself. A driver wraps this in a struct of its own. */
+struct weft_pin {
+	uint32_t key; /**< The driver's, for weft_tx_packet. With 0, tails are copied. */
 };
 
 /** One engine's receive and transmit queue. One thread at a time uses it, not always the same. */
@@ -101,6 +115,8 @@ struct weft_device {
 	/** Delay that the host's own batching adds at full speed, which is not congestion. */
 	uint32_t batching_ns;
 	struct weft_numa_node numa_node; /**< Where the core puts its threads and memory. */
+	/** Shortest tail that is better borrowed than copied; 0 if the device can't borrow. */
+	uint32_t borrow_bytes;
 };
 
 /** What to open; see weft_context_attr. Absent strings are NULL, and all are only lent. */
@@ -148,6 +164,20 @@ struct weft_driver {
 	 */
 	unsigned (*send)(struct weft_queue *queue, const struct weft_tx_packet *packets,
 			 unsigned count, uint64_t now_ns);
+
+	/**
+	 * Let the device read whole pages, or return NULL to have them copied. A
+	 * device's pins never overlap. Any thread; may block. This and the next two
+	 * are needed only by a device that sets borrow_bytes.
+	 */
+	struct weft_pin *(*pin)(struct weft_device *device, void *start, size_t length_bytes);
+	/** Free a pin, of which no queue has borrowed anything. Any thread; may block. */
+	void (*unpin)(struct weft_device *device, struct weft_pin *pin);
+	/**
+	 * Return once the device will read no tail that this queue has borrowed.
+	 * Rather than wait more than some tens of milliseconds, lose packets.
+	 */
+	void (*reclaim)(struct weft_queue *queue);
 };
 
 /**
