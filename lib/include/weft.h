@@ -256,8 +256,8 @@ int weft_channel_open(struct weft_context *ctx, const struct weft_channel_attr *
 
 /**
  * Stop listening and abort every QP and shared receive queue of the channel.
- * Polling until nothing is left then yields the ending of each request, receive
- * and QP.
+ * The ending of each request and receive can be polled at once, and each
+ * #WEFT_EVENT_CLOSED follows as after weft_close().
  */
 void weft_channel_abort(struct weft_channel *channel);
 
@@ -341,8 +341,10 @@ int weft_reject(struct weft_channel *channel, weft_qp qp, const void *private_da
 /**
  * Close a QP or a shared receive queue. Requests already posted get drain_ms to
  * finish; then, or at once with 0, what is left is aborted. Receives are
- * cancelled. #WEFT_EVENT_CLOSED comes last, here and at the peer. A QP that the
- * peer closes, or whose peer dies, closes without this call.
+ * cancelled. #WEFT_EVENT_CLOSED comes last, here and at the peer; if an aborted
+ * request was on its way, not until the peer has confirmed or been found dead,
+ * so that nothing lands afterwards. A QP that the peer closes, or whose peer
+ * dies, closes without this call.
  *
  * @retval 0        Closing. A second call can only bring the deadline nearer.
  * @retval -EINVAL  NULL channel.

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Reserving address space for pools and tables. */
+#include "base/pool.h"
+
+#include <sys/mman.h>
+
+void *wf_reserve(size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+void wf_unreserve(void *memory, size_t bytes)
+{
+	if (memory != NULL)
+		munmap(memory, bytes);
+}
+
+static size_t pool_bytes(const struct wf_pool *pool)
+{
+	return ((size_t)pool->capacity + 1) * pool->stride_bytes;
+}
+
+bool wf_pool_init(struct wf_pool *pool, uint32_t capacity, size_t object_bytes)
+{
+	*pool = (struct wf_pool){
+		.free = capacity,
+		.capacity = capacity,
+		.stride_bytes = (uint32_t)object_bytes,
+	};
+	pool->base = wf_reserve(pool_bytes(pool));
+	return pool->base != NULL;
+}
+
+void wf_pool_destroy(struct wf_pool *pool)
+{
+	wf_unreserve(pool->base, pool_bytes(pool));
+	pool->base = NULL;
+}

@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Opening, describing and closing contexts. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "engine/engine.h"
+
+/* How long a closing context waits for its last records to arrive, and for its goodbyes to. */
+#define FLUSH_NS (250 * WF_MS)
+#define GOODBYE_NS (100 * WF_MS)
+
+const char *weft_version(void)
+{
+	return WEFT_VERSION;
+}
+
+static int read_attr(struct weft_context_attr *attr, const struct weft_context_attr *given)
+{
+#define LIMIT(field, ...) wf_attr_limit(&attr->field, #field, __VA_ARGS__)
+	if (wf_attr_read(attr, sizeof(*attr), given, "weft_context_attr") ||
+	    LIMIT(engines, 1, 1, WEFT_MAX_ENGINES) || LIMIT(timeout_ms, 5000, 100, UINT32_MAX) ||
+	    LIMIT(max_regions, 1 << 16, 1, 1 << 24) || LIMIT(max_qps, 1 << 21, 1, WF_MAX_ID) ||
+	    LIMIT(max_peers, 1 << 18, 1, WF_MAX_ID) || LIMIT(max_pending, 1 << 16, 1, WF_MAX_ID) ||
+	    LIMIT(max_sent_packets, 1 << 14, 64, 1 << 24) ||
+	    LIMIT(max_held_packets, 1 << 14, 64, 1 << 24))
+		return -EINVAL;
+	if (attr->flags & ~(uint32_t)(WEFT_CONTEXT_FORCE_CRC | WEFT_CONTEXT_APP_POLLS_ENGINES))
+		return weft_fail(-EINVAL, "the context's flags %#x include an unknown one",
+				 attr->flags);
+	return 0;
+}
+
+static int open_device(struct weft_context *ctx, const struct weft_context_attr *attr)
+{
+	struct weft_device_config config = {
+		.address = attr->address,
+		.gateway = attr->gateway,
+		.options = attr->device_options,
+		.eal_args = attr->eal_args,
+		.queues = attr->engines,
+		.mtu = attr->mtu,
+	};
+	struct weft_device *device;
+	int error = weft_device_open(attr->device != NULL ? attr->device : "udp", &config, &device);
+
+	if (error != 0)
+		return error;
+	ctx->device = device;
+	if (attr->fault == NULL || attr->fault[0] == '\0')
+		return 0;
+
+	config.options = attr->fault;
+	config.lower = device;
+	error = weft_device_open("fault", &config, &device);
+	if (error == 0)
+		ctx->device = device;
+	return error;
+}
+
+static struct wf_secret new_secret(void)
+{
+	struct wf_secret secret;
+
+	arc4random_buf(&secret, sizeof(secret));
+	return secret;
+}
+
+static int create_engines(struct weft_context *ctx, const struct weft_context_attr *attr)
+{
+	const struct weft_device *device = ctx->device;
+	const struct wf_secret region_secret = new_secret();
+	struct wf_node_config config = {
+		.flow =
+			{
+				.timeout_ns = attr->timeout_ms * WF_MS,
+				.max_flows = attr->max_peers,
+				.max_sent_packets = attr->max_sent_packets,
+				.max_held_packets = attr->max_held_packets,
+				.packet_bytes = device->packet_bytes,
+				.queue_packets = device->queue_packets,
+				.batching_ns = device->batching_ns,
+				.crc_optional = device->flags & WEFT_DEVICE_MEMORY_ONLY &&
+						!(attr->flags & WEFT_CONTEXT_FORCE_CRC),
+			},
+		.regions = &ctx->regions,
+		.roster = &ctx->roster,
+		.max_qps = attr->max_qps,
+		.max_pending = attr->max_pending,
+	};
+	bool has_memory = wf_regions_init(&ctx->regions, attr->max_regions, &region_secret);
+
+	for (; has_memory && config.index < attr->engines; config.index++) {
+		config.flow.secret = new_secret();
+		ctx->roster.ports[config.index] = device->queues[config.index]->port;
+		ctx->engines[config.index] = wf_engine_create(ctx, &config);
+		has_memory = ctx->engines[config.index] != NULL;
+		ctx->roster.count += has_memory;
+	}
+	return has_memory
+		       ? 0
+		       : weft_fail(-ENOMEM, "no address space for the context's tables: lower its "
+					    "max_ limits, or raise ulimit -v");
+}
+
+static void destroy(struct weft_context *ctx)
+{
+	if (ctx->device != NULL)
+		ctx->device->driver->close(ctx->device);
+	for (uint32_t i = 0; i < ctx->roster.count; i++)
+		wf_engine_destroy(ctx->engines[i]);
+	wf_regions_destroy(&ctx->regions);
+	pthread_mutex_destroy(&ctx->lock);
+	free(ctx);
+}
+
+int weft_context_open(const struct weft_context_attr *attr, struct weft_context **ctx)
+{
+	struct weft_context_attr filled;
+
+	if (ctx == NULL)
+		return weft_fail(-EINVAL, "there is nowhere to store the context");
+	if (read_attr(&filled, attr) != 0)
+		return -EINVAL;
+
+	int error = wf_barrier_register();
+
+	if (error != 0)
+		return weft_fail(-EACCES, "Weft needs the membarrier system call: %s",
+				 strerror(-error));
+
+	struct weft_context *made = calloc(1, sizeof(*made));
+
+	if (made == NULL)
+		return weft_fail(-ENOMEM, "no memory for the context");
+	made->flags = filled.flags;
+	pthread_mutex_init(&made->lock, NULL);
+	error = wf_cpus_parse(filled.engine_cpus, &made->engine_cpus)
+		?: open_device(made, &filled) ?: create_engines(made, &filled) ?: wf_keeper_start(made);
+	if (error != 0)
+		destroy(made);
+	else
+		*ctx = made;
+	return error;
+}
+
+static bool has_no_peers(const struct wf_node *node)
+{
+	return wf_counter_get(&node->flows.stats.peers) == 0;
+}
+
+/* Poll every engine until each is done, or the time is up. No other thread is left. */
+static void linger(struct weft_context *ctx, bool (*is_done)(const struct wf_node *),
+		   uint64_t limit_ns)
+{
+	const uint64_t deadline_ns = wf_monotonic_ns() + limit_ns;
+
+	for (;;) {
+		unsigned packets = 0;
+		bool done = true;
+
+		for (uint32_t i = 0; i < ctx->roster.count; i++) {
+			packets += wf_engine_poll(ctx->engines[i]);
+			done &= is_done(&ctx->engines[i]->node);
+		}
+		if (done || wf_monotonic_ns() >= deadline_ns)
+			return;
+		if (packets == 0)
+			nanosleep(&(struct timespec){.tv_nsec = 20 * WF_US}, NULL);
+	}
+}
+
+void weft_context_close(struct weft_context *ctx)
+{
+	if (ctx == NULL)
+		return;
+	wf_threads_stop(ctx);
+	for (uint32_t i = 0; i < ctx->roster.count; i++)
+		while (ctx->engines[i]->channel_count != 0)
+			weft_channel_close(ctx->engines[i]->channels[0]);
+	linger(ctx, wf_node_is_flushed, FLUSH_NS);
+	for (uint32_t i = 0; i < ctx->roster.count; i++)
+		wf_node_leave(&ctx->engines[i]->node);
+	linger(ctx, has_no_peers, GOODBYE_NS);
+	destroy(ctx);
+}
+
+int weft_context_query(const struct weft_context *ctx, struct weft_context_info *info)
+{
+	if (ctx == NULL)
+		return weft_fail(-EINVAL, "the context is NULL");
+	if (wf_info_check(info, sizeof(*info), "weft_context_info") != 0)
+		return -EINVAL;
+
+	const struct weft_device *device = ctx->device;
+
+	*info = (struct weft_context_info){
+		.struct_bytes = info->struct_bytes,
+		.port = device->address.port,
+		.engines = ctx->roster.count,
+		.packet_bytes = ctx->engines[0]->node.flows.config.packet_bytes,
+	};
+	snprintf(info->device, sizeof(info->device), "%s", device->name);
+	device->driver->format(device, &device->address, info->address, sizeof(info->address));
+	return 0;
+}
+
+int weft_engine_poll(struct weft_context *ctx, uint32_t engine)
+{
+	if (unlikely(ctx == NULL || engine >= ctx->roster.count ||
+		     !(ctx->flags & WEFT_CONTEXT_APP_POLLS_ENGINES)))
+		return -EINVAL;
+	/* Until then, it may be an inline channel's to run. */
+	if (unlikely(!atomic_load_explicit(&ctx->engines[engine]->serves_rings,
+					   memory_order_relaxed)))
+		return 0;
+	return (int)wf_engine_run_once(ctx->engines[engine]);
+}
+
+int weft_stats_get(const struct weft_context *ctx, uint32_t engine, struct weft_stats *stats)
+{
+	if (ctx == NULL || (engine >= ctx->roster.count && engine != WEFT_ALL_ENGINES))
+		return weft_fail(-EINVAL, "there is no such engine");
+	if (wf_info_check(stats, sizeof(*stats), "weft_stats") != 0)
+		return -EINVAL;
+
+	*stats = (struct weft_stats){.struct_bytes = stats->struct_bytes};
+	for (uint32_t i = 0; i < ctx->roster.count; i++) {
+		const struct wf_stats *counters = &ctx->engines[i]->node.flows.stats;
+
+		if (engine != i && engine != WEFT_ALL_ENGINES)
+			continue;
+#define ADD(name) stats->name += wf_counter_get(&counters->name);
+		WF_STATS(ADD)
+	}
+	return 0;
+}

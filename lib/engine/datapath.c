@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Posting and polling, in both modes. */
+#include <errno.h>
+
+#include "engine/engine.h"
+
+static int post_to_ring(struct weft_channel *channel, const struct weft_request *requests,
+			int count)
+{
+	struct wf_ring *ring = &channel->requests;
+
+	for (int i = 0; i < count; i++) {
+		const int64_t length = wf_ledger_admit(&channel->ops.ledger, &requests[i]);
+		union wf_slot slot = {.request = requests[i]};
+
+		if (unlikely(length < 0))
+			return i > 0 ? i : (int)length;
+		slot.request.length_bytes = (uint32_t)length;
+		if (wf_request_needs_capture(&slot.request))
+			wf_request_capture(&slot.request,
+					   &channel->captured[ring->position & ring->mask]);
+		memcpy(wf_ring_slot(ring), &slot, offsetof(union wf_slot, words[7]));
+		wf_ring_publish(ring, slot.words[7] & ~WF_PHASE);
+	}
+	return count;
+}
+
+int weft_post(struct weft_channel *channel, const struct weft_request *requests, int count)
+{
+	if (unlikely(channel == NULL || count < 0 || (requests == NULL && count != 0)))
+		return -EINVAL;
+	if (!channel->is_inline)
+		return post_to_ring(channel, requests, count);
+
+	struct wf_engine *engine = channel->engine;
+
+	wf_lock_enter(&engine->lock);
+
+	const int posted = wf_channel_post(&engine->node, &channel->ops, requests, count);
+
+	if (engine->node.flows.active.first != NULL) {
+		wf_engine_read_clock(engine);
+		wf_engine_transmit(engine, 0);
+	}
+	if (unlikely(wf_sleeper_is_armed(&channel->sleeper)))
+		wf_sleepers_wake(engine);
+	wf_lock_leave(&engine->lock);
+	return posted;
+}
+
+int weft_poll(struct weft_channel *channel, struct weft_completion *completions, int max)
+{
+	if (unlikely(channel == NULL || max < 0 || (completions == NULL && max != 0)))
+		return -EINVAL;
+
+	if (!channel->is_inline)
+		return wf_ledger_collect(&channel->ops.ledger, completions, max, false);
+
+	struct wf_engine *engine = channel->engine;
+
+	wf_lock_enter(&engine->lock);
+	wf_count(&engine->polls, 1);
+	wf_engine_poll(engine);
+
+	const int count = wf_channel_collect(&channel->ops, completions, max);
+
+	if (count != 0) {
+		channel->sleeper.seen = channel->ops.client.completions.position;
+		atomic_store_explicit(&channel->sleeper.armed, false, memory_order_relaxed);
+	} else if (unlikely(wf_sleeper_is_armed(&channel->sleeper))) {
+		wf_sleeper_set_timer(channel);
+	}
+	wf_lock_leave(&engine->lock);
+	return count;
+}
+
+void weft_flush(struct weft_channel *channel)
+{
+	/* An engine with a thread of its own is never long from its next poll. */
+	if (channel == NULL || !channel->is_inline)
+		return;
+	wf_control_begin(channel);
+	wf_engine_transmit(channel->engine, WF_PUSH_OPEN | WF_PUSH_ACK);
+	wf_control_end(channel, 0);
+}
+
+int weft_bind(struct weft_channel *channel, weft_qp qp, const struct weft_mr *mr,
+	      size_t offset_bytes, size_t length_bytes, uint32_t access, uint64_t *key)
+{
+	if (channel == NULL || mr == NULL || key == NULL || mr->ctx != channel->engine->ctx)
+		return -EINVAL;
+	if (!wf_ledger_owns(&channel->ops.ledger, qp))
+		return -EBADF;
+	return wf_bind(&channel->ops.client.bindings, qp, mr, offset_bytes, length_bytes, access,
+		       key);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Completions in words. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "engine/engine.h"
+
+static const char *name_of(unsigned op)
+{
+	static const char *const names[] = {
+		[WEFT_OP_SEND] = "send",
+		[WEFT_OP_WRITE] = "write",
+		[WEFT_OP_READ] = "read",
+		[WEFT_OP_ATOMIC] = "atomic",
+		[WEFT_OP_INVALIDATE] = "invalidate",
+		[WEFT_OP_RECV] = "receive",
+		[WEFT_OP_RECV_MULTI] = "multi-message receive",
+		[WEFT_EVENT_WRITTEN] = "write by the peer",
+		[WEFT_EVENT_REQUEST] = "connect request",
+		[WEFT_EVENT_CONNECTED] = "connect",
+		[WEFT_EVENT_CLOSED] = "connection",
+	};
+
+	return op < WF_COUNT_OF(names) && names[op] != NULL ? names[op] : "unknown completion";
+}
+
+static const char *effect_of(const struct weft_completion *completion)
+{
+	if (completion->status == 0 || completion->op >= WEFT_OP_RECV)
+		return "";
+	return completion->flags & WEFT_MAYBE_EXECUTED ? " (it may have executed, in whole or part)"
+						       : " (it was not executed)";
+}
+
+const char *weft_describe(const struct weft_context *ctx, const struct weft_completion *completion,
+			  char *text, size_t text_bytes)
+{
+	const enum wf_cause cause = wf_completion_cause(completion);
+	char peer[WEFT_ADDRESS_BYTES] = "";
+	char advice[160] = "";
+	struct weft_address address;
+
+	if (ctx != NULL && wf_completion_peer(completion, &address))
+		ctx->device->driver->format(ctx->device, &address, peer, sizeof(peer));
+	if (cause == WF_CAUSE_NO_ANSWER && peer[0] != '\0')
+		snprintf(advice, sizeof(advice),
+			 "; a firewall must pass UDP port %" PRIu32
+			 " and the next for each further engine there, and port %" PRIu32 " here%s",
+			 address.port, ctx->device->address.port,
+			 ctx->roster.count > 1 ? " likewise" : "");
+	snprintf(text, text_bytes, "%s%s%s%s: %s%s%s", name_of(completion->op),
+		 peer[0] != '\0' ? " with " : "", peer, completion->status != 0 ? " failed" : "",
+		 cause == WF_CAUSE_NONE && completion->op == WEFT_EVENT_CLOSED
+			 ? "closed cleanly"
+			 : wf_cause_text(cause),
+		 effect_of(completion), advice);
+	return text;
+}

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The poll: the one place where packets pass between a driver and the protocol. */
+#include "engine/engine.h"
+
+enum {
+	RX_BURST = 32,
+	/* Requests taken from one ring in a poll, so that a busy channel starves no other. */
+	RING_BURST = 64,
+	/* Outboxes sent in a row, before acknowledgements get a look in. */
+	MAX_SENDS = 4,
+};
+
+/* How often a port without a descriptor, or one that is full, is looked at by a sleeper. */
+#define BLIND_POLL_NS WF_MS
+#define FULL_QUEUE_NS (50 * WF_US)
+
+struct wf_engine *wf_engine_create(struct weft_context *ctx, const struct wf_node_config *config)
+{
+	struct wf_engine *engine = wf_reserve(sizeof(*engine));
+
+	if (engine == NULL)
+		return NULL;
+	engine->ctx = ctx;
+	engine->queue = ctx->device->queues[config->index];
+	engine->receive = ctx->device->driver->receive;
+	engine->send = ctx->device->driver->send;
+	wf_lock_init(&engine->lock);
+	if (!wf_node_init(&engine->node, config, wf_clock_read(&engine->clock))) {
+		wf_engine_destroy(engine);
+		return NULL;
+	}
+	return engine;
+}
+
+void wf_engine_destroy(struct wf_engine *engine)
+{
+	wf_node_destroy(&engine->node);
+	wf_lock_destroy(&engine->lock);
+	wf_unreserve(engine, sizeof(*engine));
+}
+
+/* Returns false if the driver left some. */
+WF_INLINE bool send_outbox(struct wf_engine *engine)
+{
+	struct wf_flow_table *flows = &engine->node.flows;
+	struct wf_outbox *outbox = &flows->outbox;
+	const struct weft_tx_packet *packets = &outbox->packets[outbox->first];
+	const unsigned count = WF_MIN(outbox->count - outbox->first, WEFT_MAX_BURST);
+
+	if (count == 0)
+		return true;
+
+	const unsigned taken = engine->send(engine->queue, packets, count, flows->now_ns);
+	uint64_t bytes = 0;
+
+	for (unsigned i = 0; i < taken; i++)
+		bytes += (uint64_t)packets[i].data_bytes + packets[i].tail_bytes;
+	wf_count(&flows->stats.tx_packets, taken);
+	wf_count(&flows->stats.tx_bytes, bytes);
+	wf_outbox_taken(outbox, taken);
+	return outbox->count == 0;
+}
+
+void wf_engine_transmit(struct wf_engine *engine, unsigned push)
+{
+	struct wf_node *node = &engine->node;
+
+	/* While the driver's queue is full, segments wait where they are and go on filling. */
+	if (unlikely(node->flows.outbox.first != 0 || !wf_outbox_has_room(&node->flows.outbox)) &&
+	    !send_outbox(engine))
+		return;
+	for (unsigned sends = 0; sends < MAX_SENDS; sends++) {
+		bool done;
+
+		do
+			done = wf_node_transmit(node, push);
+		while (!done && wf_outbox_has_room(&node->flows.outbox));
+		if (!send_outbox(engine) || done)
+			return;
+	}
+}
+
+static WF_NOINLINE void receive_stray(struct wf_engine *engine, const struct weft_rx_packet *packet)
+{
+	struct weft_address from = {0};
+
+	engine->ctx->device->driver->source(engine->queue, packet, &from);
+	wf_node_receive_stray(&engine->node, packet, &from);
+}
+
+WF_INLINE void deliver(struct wf_engine *engine, const struct weft_rx_packet *packets,
+		       unsigned count)
+{
+	struct wf_stats *stats = &engine->node.flows.stats;
+	uint64_t bytes = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		bytes += packets[i].length_bytes;
+		if (unlikely(!wf_node_receive(&engine->node, &packets[i])))
+			receive_stray(engine, &packets[i]);
+	}
+	wf_count(&stats->rx_packets, count);
+	wf_count(&stats->rx_bytes, bytes);
+}
+
+static unsigned consume_rings(struct wf_engine *engine)
+{
+	unsigned count = 0;
+
+	for (uint32_t i = 0; i < engine->channel_count; i++) {
+		struct weft_channel *channel = engine->channels[i];
+
+		if (wf_ring_peek(&channel->submitted))
+			count += wf_client_consume(&engine->node, &channel->ops.client,
+						   &channel->submitted, RING_BURST);
+	}
+	return count;
+}
+
+WF_INLINE bool has_packets(const struct wf_node *node)
+{
+	return node->flows.active.first != NULL || node->flows.outbox.count != 0;
+}
+
+unsigned wf_engine_poll(struct wf_engine *engine)
+{
+	struct wf_node *node = &engine->node;
+	struct weft_rx_packet packets[RX_BURST];
+	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
+	const bool sends_first = wf_node_has_output(node) || node->flows.outbox.count != 0;
+
+	if (sends_first) {
+		wf_engine_read_clock(engine);
+		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
+	}
+
+	const unsigned count =
+		engine->receive(engine->queue, packets, RX_BURST, node->flows.now_ns);
+	const uint32_t completed = node->completed;
+
+	/* After the packets, never before: a round trip must not seem shorter than it was. */
+	if (count != 0 || !sends_first)
+		wf_engine_read_clock(engine);
+	if (count != 0)
+		deliver(engine, packets, count);
+	/* Timers wait while packets do, since those may hold the answer; but not for long. */
+	if (unlikely(wf_node_needs_tending(node)) &&
+	    (count < RX_BURST || ++engine->tending_put_off % 16 == 0))
+		wf_node_tend(node);
+	/* A completion may draw a reply, which can carry the acknowledgement. */
+	if (has_packets(node))
+		wf_engine_transmit(engine,
+				   WF_PUSH_OPEN | (node->completed == completed ? WF_PUSH_ACK : 0));
+	return posted + count;
+}
+
+uint64_t wf_engine_deadline(const struct wf_engine *engine)
+{
+	const struct wf_flow_table *flows = &engine->node.flows;
+	const struct weft_queue *queue = engine->queue;
+
+	if (flows->outbox.count != 0)
+		return flows->now_ns + FULL_QUEUE_NS;
+
+	uint64_t deadline_ns = wf_node_deadline(&engine->node);
+
+	if (queue->deadline_ns != 0)
+		deadline_ns = WF_MIN(deadline_ns, queue->deadline_ns);
+	if (queue->fd < 0)
+		deadline_ns = WF_MIN(deadline_ns, flows->now_ns + BLIND_POLL_NS);
+	return deadline_ns;
+}
+
+unsigned wf_engine_run_once(struct wf_engine *engine)
+{
+	wf_lock_enter(&engine->lock);
+	wf_count(&engine->polls, 1);
+
+	const unsigned count = wf_engine_poll(engine);
+
+	if (engine->notified != engine->node.completed)
+		wf_sleepers_wake(engine);
+	wf_lock_leave(&engine->lock);
+	return count;
+}

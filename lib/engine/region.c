@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Registering memory, and deregistering it as a fence. */
+#include <errno.h>
+
+#include "engine/engine.h"
+#include "mem/mapping.h"
+
+enum {
+	KNOWN_ACCESS = WEFT_ACCESS_READ | WEFT_ACCESS_WRITE | WEFT_ACCESS_ATOMIC |
+		       WEFT_ACCESS_VIRTUAL | WEFT_ACCESS_BIND_ONLY,
+};
+
+static int check(const struct weft_mr_attr *attr)
+{
+	const bool writable = attr->access & (WEFT_ACCESS_WRITE | WEFT_ACCESS_ATOMIC);
+
+	if (attr->addr == NULL || attr->length_bytes == 0 ||
+	    attr->length_bytes > UINTPTR_MAX - (uintptr_t)attr->addr)
+		return weft_fail(-EINVAL, "the range is NULL, empty or wraps around");
+	if (attr->access & ~(uint32_t)KNOWN_ACCESS)
+		return weft_fail(-EINVAL, "the access flags %#x include an unknown one",
+				 attr->access);
+	if (!wf_is_mapped(attr->addr, attr->length_bytes, writable))
+		return weft_fail(-EFAULT, "not all of the range is mapped and %s",
+				 writable ? "writable" : "readable");
+	return 0;
+}
+
+int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr, struct weft_mr **mr)
+{
+	struct weft_mr_attr filled;
+
+	if (ctx == NULL || mr == NULL)
+		return weft_fail(-EINVAL, "the context, or the place for the region, is NULL");
+
+	const int error =
+		wf_attr_read(&filled, sizeof(filled), attr, "weft_mr_attr") ?: check(&filled);
+
+	if (error != 0)
+		return error;
+	pthread_mutex_lock(&ctx->lock);
+
+	struct weft_mr *made = wf_region_add(&ctx->regions, ctx, &filled);
+
+	pthread_mutex_unlock(&ctx->lock);
+	if (made == NULL)
+		return weft_fail(-ENOSPC, "the context is at its limit of %u regions (max_regions)",
+				 ctx->regions.max_count);
+	*mr = made;
+	return 0;
+}
+
+uint64_t weft_mr_key(const struct weft_mr *mr)
+{
+	return wf_grant_key(&mr->grant);
+}
+
+void weft_mr_deregister(struct weft_mr *mr)
+{
+	if (mr == NULL)
+		return;
+
+	struct weft_context *ctx = mr->ctx;
+
+	wf_region_revoke(mr);
+	/* An engine holds no region between polls, so getting its lock once is the fence. */
+	for (uint32_t i = 0; i < ctx->roster.count; i++) {
+		struct wf_engine *engine = ctx->engines[i];
+
+		wf_lock_borrow(&engine->lock);
+		for (uint32_t c = 0; c < engine->channel_count; c++)
+			wf_client_sweep_bindings(&engine->node, &engine->channels[c]->ops.client);
+		wf_lock_return(&engine->lock);
+	}
+	pthread_mutex_lock(&ctx->lock);
+	wf_region_remove(&ctx->regions, mr);
+	pthread_mutex_unlock(&ctx->lock);
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The threads that Weft starts: each context's keeper, and one for each engine of ring channels. */
+#include <ctype.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+
+/* Empty polls after which an engine's thread lets another that shares its CPU have a turn. */
+enum {
+	POLLS_BEFORE_YIELD = 256
+};
+
+/* Taken at the start, because the EAL pins the thread that later threads would inherit from. */
+static cpu_set_t process_cpus;
+
+__attribute__((constructor)) static void note_process_cpus(void)
+{
+	sched_getaffinity(0, sizeof(process_cpus), &process_cpus);
+}
+
+static bool parse_cpu(const char **text, unsigned long *cpu)
+{
+	char *end;
+
+	*text += strspn(*text, " ");
+	if (!isdigit((unsigned char)**text))
+		return false;
+	*cpu = strtoul(*text, &end, 10);
+	*text = end + strspn(end, " ");
+	return *cpu < CPU_SETSIZE;
+}
+
+int wf_cpus_parse(const char *text, cpu_set_t *cpus)
+{
+	CPU_ZERO(cpus);
+	for (const char *at = text; at != NULL && *at != '\0'; at += *at == ',') {
+		unsigned long first = 0;
+		bool good = parse_cpu(&at, &first);
+		unsigned long last = first;
+
+		if (good && *at == '-') {
+			at++;
+			good = parse_cpu(&at, &last);
+		}
+		if (!good || last < first || (*at != ',' && *at != '\0'))
+			return weft_fail(-EINVAL, "engine_cpus \"%s\" is not a list like 2,4-6",
+					 text);
+		if (last >= (unsigned long)sysconf(_SC_NPROCESSORS_CONF))
+			return weft_fail(-EINVAL,
+					 "engine_cpus names CPU %lu, which this host lacks", last);
+		for (; first <= last; first++)
+			CPU_SET(first, cpus);
+	}
+	return 0;
+}
+
+/* The thread takes no signals: those are the application's. */
+static int start(pthread_t *thread, void *(*run)(void *), void *argument, const cpu_set_t *cpus,
+		 const char *name)
+{
+	pthread_attr_t attr;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_attr_init(&attr);
+	pthread_attr_setsigmask_np(&attr, &all);
+	pthread_attr_setaffinity_np(&attr, sizeof(*cpus), cpus);
+
+	const int error = pthread_create(thread, &attr, run, argument);
+
+	pthread_attr_destroy(&attr);
+	if (error == EINVAL)
+		return weft_fail(-EINVAL, "this process may not use the CPU chosen for %s", name);
+	if (error != 0)
+		return weft_fail(-ENOMEM, "cannot start the thread %s: %s", name, strerror(error));
+	pthread_setname_np(*thread, name);
+	return 0;
+}
+
+static void *run_keeper(void *ctx)
+{
+	wf_keeper_run(ctx);
+	return NULL;
+}
+
+int wf_keeper_start(struct weft_context *ctx)
+{
+	ctx->keeper_fd = eventfd(0, EFD_CLOEXEC);
+	if (ctx->keeper_fd < 0)
+		return weft_fail(-ENOMEM, "no descriptor for the keeper: %s", strerror(errno));
+
+	const int error = start(&ctx->keeper, run_keeper, ctx, &process_cpus, "weft-keeper");
+
+	if (error != 0)
+		close(ctx->keeper_fd);
+	return error;
+}
+
+static void *run_engine(void *argument)
+{
+	struct wf_engine *engine = argument;
+	unsigned idle_polls = 0;
+
+	while (!atomic_load_explicit(&engine->ctx->closing, memory_order_relaxed)) {
+		if (wf_engine_run_once(engine) != 0)
+			idle_polls = 0;
+		else if (idle_polls < POLLS_BEFORE_YIELD / (engine->queue->fd < 0 ? 1 : 16))
+			idle_polls++;
+		else
+			sched_yield();
+	}
+	return NULL;
+}
+
+/* Engine i takes the i-th of the chosen CPUs, going round again if there are too few. */
+static cpu_set_t cpus_for(const struct wf_engine *engine)
+{
+	const cpu_set_t *chosen = &engine->ctx->engine_cpus;
+	cpu_set_t cpus;
+	size_t cpu = 0;
+
+	if (CPU_COUNT(chosen) == 0)
+		return process_cpus;
+	for (uint32_t skip = engine->node.index % (uint32_t)CPU_COUNT(chosen);; cpu++)
+		if (CPU_ISSET(cpu, chosen) && skip-- == 0)
+			break;
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	return cpus;
+}
+
+int wf_engine_thread_start(struct wf_engine *engine)
+{
+	if (engine->has_thread || engine->ctx->flags & WEFT_CONTEXT_APP_POLLS_ENGINES)
+		return 0;
+
+	const cpu_set_t cpus = cpus_for(engine);
+	char name[16];
+
+	snprintf(name, sizeof(name), "weft-engine%u", engine->node.index % WEFT_MAX_ENGINES);
+
+	const int error = start(&engine->thread, run_engine, engine, &cpus, name);
+
+	engine->has_thread = error == 0;
+	return error;
+}
+
+void wf_threads_stop(struct weft_context *ctx)
+{
+	atomic_store_explicit(&ctx->closing, true, memory_order_relaxed);
+	eventfd_write(ctx->keeper_fd, 1);
+	pthread_join(ctx->keeper, NULL);
+	close(ctx->keeper_fd);
+	for (uint32_t i = 0; i < ctx->roster.count; i++)
+		if (ctx->engines[i]->has_thread)
+			pthread_join(ctx->engines[i]->thread, NULL);
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Cutting long sends and writes into records, and the order that reads impose. */
+#include "ops/emit.h"
+
+enum {
+	/* Less room than this is not worth a record of its own. */
+	MIN_PART_BYTES = 128,
+	/* From here on, pointing at the user's buffer beats copying it. */
+	MIN_ATTACH_BYTES = 512,
+};
+
+bool wf_may_start_behind(const struct wf_busy *busy)
+{
+	const struct wf_work *work = busy->cursor;
+
+	if (work->state != WF_WORK_QUEUED)
+		return true;
+	if (busy->qp->flags & WF_QP_THROTTLED && busy->requests.first != work) {
+		const uint16_t oldest = busy->requests.first->number;
+
+		if ((uint16_t)(busy->qp->started - oldest) >=
+		    WF_THROTTLE_REQUESTS + (uint16_t)(oldest - busy->restart_number))
+			return false;
+	}
+	if (work->request.op == WEFT_OP_READ)
+		return busy->long_reads < WF_MAX_LONG_READS;
+	/* An atomic's result would overtake theirs, so it waits for relaxed reads too. */
+	return (wf_work_fetches(work) ? busy->long_reads : busy->barriers) == 0;
+}
+
+/* Put payload at the end of the record that the segment's cursor has just passed. */
+static void fill(struct wf_traffic *traffic, const struct weft_request *request, uint32_t offset,
+		 uint32_t bytes, bool ends_segment)
+{
+	size_t run_bytes;
+	const uint8_t *from = wf_locate(request, offset, &run_bytes);
+
+	if (ends_segment && bytes >= MIN_ATTACH_BYTES && run_bytes >= bytes) {
+		traffic->cursor -= bytes;
+		wf_flow_attach(traffic, from, bytes);
+	} else {
+		wf_gather(traffic->cursor - bytes, request, offset, bytes);
+	}
+}
+
+bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *work)
+{
+	const struct weft_request *request = &work->request;
+	const enum wf_record_type type =
+		request->op == WEFT_OP_SEND ? WF_RECORD_SEND : WF_RECORD_WRITE;
+	const bool starts = work->state == WF_WORK_QUEUED;
+	const uint32_t left = request->length_bytes - work->done_bytes;
+	struct wf_traffic *traffic = &peer->traffic;
+	struct wf_qp *qp = work->busy->qp;
+	uint32_t flags = (request->flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE)) | WF_RECORD_LONG;
+	const uint32_t lead = WF_RECORD_HEADER_BYTES + (starts ? wf_lead_bytes(type, flags) : 0);
+
+	if (!wf_flow_reserve(&node->flows, traffic, lead + WF_MIN(left, MIN_PART_BYTES),
+			     WF_IN_WINDOW))
+		return false;
+
+	const uint32_t room = wf_flow_room(traffic) - lead;
+	uint32_t bytes = left;
+
+	if (left <= room)
+		flags &= ~(uint32_t)WF_RECORD_LONG;
+	else if (type == WF_RECORD_WRITE) /* End on a word, so that the target has none to piece
+					     together. */
+		bytes = room - (uint32_t)((request->remote_addr + work->done_bytes + room) % 8);
+	else
+		bytes = room;
+
+	if (starts)
+		wf_emit_lead(peer, qp, work, type, flags, bytes);
+	else
+		traffic->cursor =
+			wf_record_encode(traffic->cursor, WF_RECORD_MORE, qp->remote_id, 0, bytes) +
+			bytes;
+	fill(traffic, request, work->done_bytes, bytes, room - bytes < MIN_PART_BYTES / 2);
+	work->done_bytes += bytes;
+	work->state = WF_WORK_SENDING;
+	if (bytes == left)
+		wf_await_ack(peer, work);
+	return true;
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* From packets to records to their effects. */
+#include "ops/close.h"
+#include "ops/connect.h"
+#include "ops/initiator.h"
+#include "ops/ops.h"
+#include "ops/target.h"
+
+/* A QP with one of these can't simply execute the next request that comes. */
+enum {
+	UNUSUAL = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_ENDED |
+		  WF_QP_DISCARDING | WF_QP_RECEIVING,
+	NOT_YET_OPEN = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT,
+};
+
+WF_INLINE bool execute_request(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
+			       const struct wf_record *record)
+{
+	if (record->type == WF_RECORD_SEND)
+		return wf_execute_send(node, qp, record);
+	if (record->type == WF_RECORD_WRITE)
+		return wf_execute_write(node, qp, record);
+	if (record->type == WF_RECORD_READ)
+		return wf_execute_read(node, peer, qp, record);
+	return wf_execute_atomic(node, peer, qp, record);
+}
+
+/* A record for a QP that is open, or was: a refusal or a close counts even if it has ended. */
+static bool execute_for_open(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
+			     struct wf_record *record)
+{
+	const enum wf_cause cause = wf_record_detail(record);
+	const bool partly = record->flags & WF_RECORD_PARTLY;
+
+	if (record->type == WF_RECORD_REFUSE || record->type == WF_RECORD_CLOSE) {
+		if (record->body_bytes != 2)
+			return false;
+		peer->traffic.flow->refusals_seen++;
+		if (record->type == WF_RECORD_CLOSE) {
+			wf_on_close(node, qp, cause,
+				    &(struct wf_verdict){wf_load16(record->body), partly});
+			return true;
+		}
+	}
+	if (qp->flags & WF_QP_ENDED)
+		return true;
+
+	switch (record->type) {
+	case WF_RECORD_REFUSE:
+		return wf_on_refusal(node, qp, wf_load16(record->body), cause, partly);
+	case WF_RECORD_RESUME:
+		wf_on_resume(node, qp);
+		return true;
+	case WF_RECORD_RESULT_FAILED:
+		return wf_on_result_failed(node, qp, cause);
+	case WF_RECORD_MORE:
+		return qp->flags & WF_QP_DISCARDING;
+	default:
+		break;
+	}
+	if (record->type > WF_RECORD_ATOMIC || qp->flags & WF_QP_RECEIVING)
+		return false;
+	if (!(record->flags & WF_RECORD_RESTART))
+		return true;
+	return wf_restart(node, qp) && execute_request(node, peer, qp, record);
+}
+
+static WF_NOINLINE bool execute_unusual(struct wf_node *node, struct wf_peer *peer,
+					struct wf_qp *qp, struct wf_record record)
+{
+	if (record.type == WF_RECORD_OPEN)
+		return wf_on_open(node, peer, &record);
+	if (qp == NULL || !(qp->flags & WF_QP_PEER_OPEN))
+		return false;
+	if (record.type == WF_RECORD_ACCEPT || record.type == WF_RECORD_REJECT)
+		return wf_on_answer(node, qp, &record);
+	return !(qp->flags & NOT_YET_OPEN) && execute_for_open(node, peer, qp, &record);
+}
+
+WF_INLINE bool execute_record(struct wf_node *node, struct wf_peer *peer, uint32_t flow_id,
+			      const struct wf_record *record)
+{
+	/* A free slot has no flow, so no peer can reach one. */
+	struct wf_qp *qp = &node->qps[record->qp_id <= node->qp_pool.touched ? record->qp_id : 0];
+
+	if (unlikely(qp->flow_id != flow_id))
+		return execute_unusual(node, peer, NULL, *record);
+	if (likely(record->type <= WF_RECORD_ATOMIC)) {
+		if (likely(!(qp->flags & UNUSUAL)))
+			return execute_request(node, peer, qp, record);
+	} else if (record->type == WF_RECORD_RESULT) {
+		if (likely(!(qp->flags & WF_QP_ENDED)))
+			return wf_on_result(node, qp, record);
+	} else if (record->type == WF_RECORD_MORE && qp->flags & WF_QP_RECEIVING) {
+		return wf_execute_more(node, qp, record->body, record->body_bytes);
+	}
+	return execute_unusual(node, peer, qp, *record);
+}
+
+WF_INLINE bool execute_payload(struct wf_node *node, struct wf_peer *peer, uint32_t flow_id,
+			       const struct wf_payload *payload)
+{
+	const uint8_t *const end = payload->end;
+	struct wf_record record;
+
+	for (const uint8_t *at = payload->records; at != end; at = record.body + record.body_bytes)
+		if (unlikely(!wf_record_decode(at, end, &record) ||
+			     !execute_record(node, peer, flow_id, &record)))
+			return false;
+	return true;
+}
+
+bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet)
+{
+	struct wf_flow_table *flows = &node->flows;
+	struct wf_flow *flow = wf_flow_match(flows, packet);
+	struct wf_payload payload;
+
+	if (unlikely(flow == NULL))
+		return false;
+
+	const uint32_t flow_id = wf_header_decode(packet->data).flow_id;
+
+	if (likely(wf_flow_receive(flows, flow, packet, &payload))) {
+		struct wf_traffic *traffic = flow->traffic;
+		struct wf_peer *peer = wf_peer_from(traffic);
+
+		do {
+			if (unlikely(!execute_payload(node, peer, flow_id, &payload))) {
+				wf_count(&flows->stats.drops_malformed, 1);
+				wf_flow_fail(flows, flow, WF_CAUSE_PROTOCOL);
+			}
+		} while (unlikely(traffic->held != NULL || payload.segment != NULL) &&
+			 wf_flow_next_held(flows, traffic, &payload));
+
+		wf_flow_vouch(traffic);
+		wf_retire_vouched(node, peer);
+		if (wf_flow_has_output(traffic) || wf_peer_has_records(peer))
+			wf_flow_activate(flows, traffic);
+	}
+	if (unlikely(flows->failed.first != NULL))
+		wf_reap_failed(node);
+	return true;
+}
+
+void wf_node_receive_stray(struct wf_node *node, const struct weft_rx_packet *packet,
+			   const struct weft_address *from)
+{
+	wf_flow_receive_stray(&node->flows, packet, from);
+	wf_reap_failed(node);
+}

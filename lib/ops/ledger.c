@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The less common checks on a request, and each QP's share of a channel. */
+#include "ops/ledger.h"
+
+static int64_t check_atomic(const struct weft_request *request)
+{
+	if (request->atomic_op >= WEFT_ATOMIC_OP_COUNT ||
+	    request->atomic_type >= WEFT_ATOMIC_TYPE_COUNT)
+		return -EINVAL;
+
+	const struct wf_atomic_type *type = &wf_atomic_types[request->atomic_type];
+
+	if (type->ops[request->atomic_op] == NULL)
+		return -EOPNOTSUPP;
+	if (request->length_bytes == 0 || (request->length_bytes & (type->bytes - 1U)) != 0)
+		return -EINVAL;
+	if (request->length_bytes > WEFT_MAX_ATOMIC_BYTES)
+		return -EMSGSIZE;
+	if (request->atomic_op == WEFT_ATOMIC_READ ? request->buffer == NULL
+						   : request->operand == NULL)
+		return -EINVAL;
+	if (wf_atomic_compares(request->atomic_op) && request->compare == NULL)
+		return -EINVAL;
+	return request->length_bytes;
+}
+
+static int64_t check_buffers(const struct weft_request *request)
+{
+	if (request->iov_count == 0)
+		return request->buffer == NULL && request->length_bytes != 0
+			       ? -EINVAL
+			       : (int64_t)request->length_bytes;
+	if (request->iov_count > WEFT_MAX_IOV || request->iov == NULL ||
+	    request->op == WEFT_OP_RECV_MULTI)
+		return -EINVAL;
+
+	int64_t length = 0;
+
+	for (unsigned i = 0; i < request->iov_count; i++) {
+		const struct iovec *entry = &request->iov[i];
+
+		if (entry->iov_base == NULL && entry->iov_len != 0)
+			return -EINVAL;
+		if (entry->iov_len > WEFT_MAX_MESSAGE_BYTES)
+			return -EMSGSIZE;
+		length += (int64_t)entry->iov_len;
+	}
+	return length;
+}
+
+int64_t wf_request_check_fully(const struct weft_request *request)
+{
+	if (request->op > WEFT_OP_RECV_MULTI || request->flags & ~wf_request_flags(request->op))
+		return -EINVAL;
+	if (request->op == WEFT_OP_ATOMIC)
+		return check_atomic(request);
+	if (request->op == WEFT_OP_INVALIDATE)
+		return request->iov_count == 0 ? 0 : -EINVAL;
+
+	const int64_t length = check_buffers(request);
+
+	if (length >
+	    (request->flags & WEFT_INLINE ? WEFT_MAX_INLINE_BYTES : WEFT_MAX_MESSAGE_BYTES))
+		return -EMSGSIZE;
+	return length;
+}
+
+void wf_request_capture_fully(struct weft_request *request, union wf_captured *captured)
+{
+	if (!(request->flags & WEFT_INLINE)) {
+		memcpy(captured->iov, request->iov, request->iov_count * sizeof(*request->iov));
+		request->iov = captured->iov;
+		return;
+	}
+
+	uint8_t *to = captured->bytes;
+
+	for (unsigned i = 0; i < request->iov_count; i++) {
+		wf_copy(to, request->iov[i].iov_base, request->iov[i].iov_len);
+		to += request->iov[i].iov_len;
+	}
+	request->source = captured->bytes;
+	request->iov_count = 0;
+}
+
+bool wf_ledger_has_share(struct wf_ledger *ledger, uint32_t qp_id)
+{
+	/* Pairs with the engine's release: it is done with the ring slots of these requests. */
+	const uint32_t quiet = atomic_load_explicit(&ledger->tallies->quiet, memory_order_acquire);
+	/* Relaxed: a stale value only makes the QP seem fuller. */
+	const uint16_t held =
+		(uint16_t)(ledger->requests_by_qp[qp_id] -
+			   atomic_load_explicit(&ledger->tallies->quiet_by_qp[qp_id].count,
+						memory_order_relaxed));
+
+	ledger->requests -= quiet - ledger->quiet_seen;
+	ledger->quiet_seen = quiet;
+	return held < ledger->request_depth - ledger->requests;
+}

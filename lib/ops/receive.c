@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The less common turns in a receive's life. */
+#include "ops/receive.h"
+
+/*
+ * Each new receive wakes one QP, which may no longer want it, or may be dead. So a shared queue
+ * that is left with both receives and waiters wakes this many more, this often.
+ */
+enum {
+	HUNGRY_WAKES = 32
+};
+#define HUNGRY_PERIOD_NS (200 * WF_US)
+
+static bool is_multi(const struct wf_work *receive)
+{
+	return receive->request.op == WEFT_OP_RECV_MULTI;
+}
+
+void wf_receive_close_first(struct wf_busy *queue)
+{
+	struct wf_work *receive = queue->receives.first;
+
+	queue->receives.first = receive->next;
+	receive->state = WF_WORK_DONE;
+	wf_list_append(&queue->filling, &receive->link);
+}
+
+void wf_receive_release(struct wf_node *node, struct wf_work *receive)
+{
+	struct wf_busy *queue = receive->busy;
+	const struct weft_request *request = &receive->request;
+
+	if (receive->state != WF_WORK_DONE || receive->fillers != 0)
+		return;
+	if (is_multi(receive))
+		wf_complete(node, queue->client, request->id, request->qp, queue->qp->context,
+			    WEFT_OP_RECV_MULTI, 0, &(struct wf_landing){.buffer = request->buffer},
+			    WF_BUDGET_RECEIVE);
+	wf_list_remove(&queue->filling, &receive->link);
+	wf_pool_give(&queue->client->works, receive);
+}
+
+uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t bytes,
+			  struct wf_claim *claim)
+{
+	struct wf_work *receive;
+
+	while ((receive = queue->receives.first) != NULL &&
+	       bytes > receive->request.length_bytes - receive->done_bytes) {
+		/* Only a buffer that messages have been in gives way, and only if that can help. */
+		if (receive->state == WF_WORK_QUEUED ||
+		    (bytes > receive->request.length_bytes && receive->next == NULL))
+			return WF_QP_HALTED;
+		wf_receive_close_first(queue);
+		wf_receive_release(node, receive);
+	}
+	if (receive == NULL)
+		return WF_QP_WANTS_RECEIVE;
+	if (is_multi(receive) && !wf_arrival_reserve(queue->client))
+		return WF_QP_WANTS_ARRIVAL;
+
+	*claim = (struct wf_claim){receive, receive->done_bytes};
+	receive->fillers++;
+	if (!is_multi(receive) || !wf_receive_take(receive, bytes))
+		wf_receive_close_first(queue);
+	return 0;
+}
+
+void wf_receive_abandon(struct wf_node *node, const struct wf_qp *qp, struct wf_work *receive,
+			enum wf_cause cause)
+{
+	struct wf_client *client = receive->busy->client;
+
+	if (is_multi(receive))
+		client->arrivals--;
+	else
+		wf_complete_failed(node, client, qp, &receive->request, cause, true);
+	receive->fillers--;
+	wf_receive_release(node, receive);
+}
+
+static void wake(struct wf_node *node, struct wf_qp *qp)
+{
+	wf_qp_change(node, qp, WF_QP_WANTS_RECEIVE, WF_QP_OWES_RESUME);
+}
+
+static void wake_waiters(struct wf_node *node, struct wf_busy *queue, unsigned count)
+{
+	for (; count > 0 && queue->waiters != 0; count--)
+		wake(node, &node->qps[queue->waiters]);
+	if (queue->waiters == 0)
+		return;
+	if (node->hungry == 0) {
+		node->hungry_ns = node->flows.now_ns + HUNGRY_PERIOD_NS;
+		node->chores_ns = WF_MIN(node->chores_ns, node->hungry_ns);
+	}
+	wf_qp_change(node, queue->qp, 0, WF_QP_HUNGRY);
+}
+
+void wf_receive_wake(struct wf_node *node, struct wf_busy *queue)
+{
+	if (queue->qp->flags & WF_QP_SHARED)
+		wake_waiters(node, queue, is_multi(queue->receives.last) ? HUNGRY_WAKES : 1);
+	else
+		wake(node, queue->qp);
+}
+
+void wf_receive_feed_hungry(struct wf_node *node)
+{
+	const uint32_t last = node->qps[node->hungry].waiting.prev;
+
+	node->hungry_ns = node->flows.now_ns + HUNGRY_PERIOD_NS;
+	for (uint32_t id = 0; id != last;) {
+		id = node->hungry;
+
+		struct wf_busy *queue = wf_busy_of(node, &node->qps[id]);
+
+		wf_qp_change(node, queue->qp, WF_QP_HUNGRY, 0);
+		if (queue->receives.first != NULL)
+			wake_waiters(node, queue, HUNGRY_WAKES);
+	}
+}
+
+static void fail(struct wf_node *node, struct wf_work *receive, enum wf_cause cause)
+{
+	struct wf_busy *queue = receive->busy;
+
+	wf_complete_failed(node, queue->client, queue->qp, &receive->request, cause,
+			   receive->state != WF_WORK_QUEUED);
+	wf_pool_give(&queue->client->works, receive);
+}
+
+void wf_receives_end(struct wf_node *node, struct wf_busy *queue, enum wf_cause cause)
+{
+	while (queue->receives.first != NULL) {
+		struct wf_work *receive = queue->receives.first;
+
+		queue->receives.first = receive->next;
+		fail(node, receive, cause);
+	}
+}
+
+int wf_receive_cancel(struct wf_node *node, struct wf_busy *queue, uint64_t id)
+{
+	struct wf_work *before = NULL;
+	struct wf_work *receive = queue->receives.first;
+
+	for (struct wf_link *link = queue->filling.first; link != NULL; link = link->next)
+		if (wf_work_at(link)->request.id == id)
+			return -EBUSY;
+	for (; receive != NULL && receive->request.id != id; receive = receive->next)
+		before = receive;
+	if (receive == NULL)
+		return -ENOENT;
+	if (receive->state != WF_WORK_QUEUED)
+		return -EBUSY;
+
+	*(before != NULL ? &before->next : &queue->receives.first) = receive->next;
+	if (receive->next == NULL)
+		queue->receives.last = before;
+	fail(node, receive, WF_CAUSE_CANCELLED);
+	wf_busy_return(node, queue);
+	return 0;
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Receive queues: posting to them, giving their buffers to messages, and who waits for them. */
+#ifndef WF_RECEIVE_H
+#define WF_RECEIVE_H
+
+#include "ops/complete.h"
+
+/* Where a message goes. */
+struct wf_claim {
+	struct wf_work *receive;
+	uint32_t offset;
+};
+
+/*
+ * Reserve the next receive of a queue, and a completion, for a message. Returns 0, or what the
+ * sender has to wait for as a QP's flag, or WF_QP_HALTED if the message is too long.
+ */
+uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t bytes,
+			  struct wf_claim *claim);
+/* Give a multi-message receive back if it is full and no message is still landing in it. */
+void wf_receive_release(struct wf_node *node, struct wf_work *receive);
+/* The message that had claimed a receive will never be whole. */
+void wf_receive_abandon(struct wf_node *node, const struct wf_qp *qp, struct wf_work *receive,
+			enum wf_cause cause);
+/* A receive has been posted to a queue that a QP waits for. */
+void wf_receive_wake(struct wf_node *node, struct wf_busy *queue);
+/* Wake more of those that wait for shared queues which still have receives. */
+void wf_receive_feed_hungry(struct wf_node *node);
+/* End the receives in a queue, into none of which a message is landing. */
+void wf_receives_end(struct wf_node *node, struct wf_busy *queue, enum wf_cause cause);
+/* As weft_cancel(). */
+int wf_receive_cancel(struct wf_node *node, struct wf_busy *queue, uint64_t id);
+
+/* The queue whose receives a QP takes. */
+WF_INLINE struct wf_busy *wf_receives_of(const struct wf_node *node, const struct wf_qp *qp)
+{
+	return wf_busy_of(node, &node->qps[qp->receiver_id]);
+}
+
+WF_INLINE void wf_receive_post(struct wf_node *node, struct wf_busy *queue, struct wf_work *work)
+{
+	wf_work_queue_append(&queue->receives, work);
+	if (unlikely(queue->waiters != 0 || queue->qp->flags & WF_QP_WANTS_RECEIVE))
+		wf_receive_wake(node, queue);
+}
+
+/* Set aside the next bytes of a multi-message receive. Returns false if that leaves it full. */
+WF_INLINE bool wf_receive_take(struct wf_work *receive, uint32_t bytes)
+{
+	const uint32_t length = receive->request.length_bytes;
+
+	receive->done_bytes = WF_MIN((receive->done_bytes + bytes + 7) & ~7U, length);
+	receive->state = WF_WORK_SENDING;
+	return receive->done_bytes < length &&
+	       length - receive->done_bytes >= receive->request.min_free_bytes;
+}
+
+/* Report a message that has landed, whole, in the receive that it claimed. */
+WF_INLINE void wf_receive_report(struct wf_node *node, struct wf_client *client,
+				 const struct wf_qp *qp, uint32_t qp_id,
+				 const struct wf_claim *claim, uint32_t bytes,
+				 struct wf_landing landing, bool multi)
+{
+	const struct weft_request *request = &claim->receive->request;
+
+	if (multi) {
+		landing.buffer = claim->offset != 0 ? (uint8_t *)request->buffer + claim->offset
+						    : request->buffer;
+		landing.flags |= WEFT_MULTI;
+	} else {
+		landing.buffer = request->iov_count == 0 ? request->buffer : NULL;
+	}
+	wf_complete(node, client, request->id, wf_handle_of(client, qp, qp_id), qp->context,
+		    WEFT_OP_RECV, bytes, &landing, multi ? WF_BUDGET_ARRIVAL : WF_BUDGET_RECEIVE);
+}
+
+/* Move the first receive out of its queue, to end once the messages that claimed it have landed. */
+void wf_receive_close_first(struct wf_busy *queue);
+
+#endif

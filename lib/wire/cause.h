@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Why something ended. Those up to WF_CAUSE_LAST_ON_WIRE travel in packets: never renumber them. */
+#ifndef WF_CAUSE_H
+#define WF_CAUSE_H
+
+#define WF_CAUSES(X)                                                                            \
+	X(NONE, 0, "done")                                                                      \
+	/* Refusals. */                                                                         \
+	X(WAIT, EAGAIN, "the peer is not ready")                                                \
+	X(BAD_KEY, EACCES, "the key is not live at the peer")                                   \
+	X(BAD_RANGE, EACCES, "the range lies outside what the key grants")                      \
+	X(BAD_RIGHT, EACCES, "the key does not grant this kind of access")                      \
+	X(MISALIGNED, EINVAL, "the atomic's target is not aligned")                             \
+	X(TOO_LONG, EMSGSIZE, "the message is longer than the peer's next receive")             \
+	X(FOREIGN_FORMAT, EOPNOTSUPP, "the peer's long double has another format")              \
+	/* Answers to a connect. */                                                             \
+	X(REDIRECT, EAGAIN, "another engine takes the connection")                              \
+	X(REJECTED, ECONNREFUSED, "the peer rejected the connection")                           \
+	X(NOT_LISTENING, ECONNREFUSED, "the peer is not listening")                             \
+	X(PEER_MAX_QPS, ENOSPC, "the peer is at its limit of QPs (max_qps)")                    \
+	X(PEER_MAX_PENDING, ENOSPC,                                                             \
+	  "the peer is at its limit of unanswered connections (max_pending)")                   \
+	X(PEER_MAX_PEERS, ENOSPC, "the peer is at its limit of peers (max_peers)")              \
+	X(VERSION, EPROTONOSUPPORT, "the peer has no protocol version in common with this end") \
+	X(PEER_ABORTED, ECONNRESET, "the peer aborted the QP")                                  \
+	/* Local ones. */                                                                       \
+	X(PEER_CLOSED, ECONNRESET, "the peer closed the QP")                                    \
+	X(PEER_LEFT, ECONNRESET, "the peer closed its context")                                 \
+	X(PEER_RESET, ECONNRESET, "the peer restarted, or gave this end up for dead")           \
+	X(PEER_GONE, ECONNRESET, "the peer's port is closed: its process has ended")            \
+	X(PORT_CLOSED, ECONNREFUSED, "nobody listens on that port")                             \
+	X(NO_ANSWER, ETIMEDOUT, "no answer to the handshake")                                   \
+	X(SILENT, ETIMEDOUT, "the peer has been silent for the whole timeout")                  \
+	X(STALLED, ETIMEDOUT, "the peer has acknowledged nothing for the whole timeout")        \
+	X(PROTOCOL, EPROTO, "the peer broke the protocol")                                      \
+	X(MAX_PEERS, ENOSPC, "this end is at its limit of peers (max_peers)")                   \
+	X(FLOODED, ENOSPC, "the peer opened more QPs than this end can even refuse (max_qps)")  \
+	X(CANCELLED, ECANCELED, "cancelled")                                                    \
+	X(FLUSHED, ECANCELED, "an earlier request of the QP failed")                            \
+	X(CLOSED, ECANCELED, "this end closed the QP")                                          \
+	X(DRAIN_EXPIRED, ETIMEDOUT, "the draining close reached its deadline")                  \
+	X(NOT_OPEN, ENOTCONN, "the QP is not open")                                             \
+	X(WRONG_QUEUE, ENOTCONN, "receives of a sharing QP, and nothing else, go to its queue") \
+	X(NOT_BOUND, EACCES, "the key is not bound to this QP")
+
+enum wf_cause {
+#define WF_CAUSE_ENUM(name, error, text) WF_CAUSE_##name,
+	WF_CAUSES(WF_CAUSE_ENUM) WF_CAUSE_COUNT,
+	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_PEER_ABORTED,
+};
+
+/* 0 or a negative errno. */
+int wf_cause_status(enum wf_cause cause);
+const char *wf_cause_text(enum wf_cause cause);
+
+#endif
