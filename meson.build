@@ -18,6 +18,7 @@ subdir('drivers')
 subdir('lib')
 subdir('apps')
 subdir('examples')
+subdir('devtools/benchmark')
 subdir('test')
 
 summary(components, section: 'Components', bool_yn: true)

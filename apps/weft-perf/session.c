@@ -26,6 +26,14 @@ void sessions_init(struct sessions *sessions, struct weft_context *ctx, uint64_t
 	};
 }
 
+static void log_event(const struct sessions *sessions, const struct session *session,
+		      const char *event)
+{
+	if (sessions->logging && session->work.op != OP_RAW)
+		say("%s, %s of %" PRIu32 " B: %s", session->peer, op_names[session->work.op],
+		    session->work.size_bytes, event);
+}
+
 static size_t memory_bytes(const struct workload *work)
 {
 	return work->op == OP_RPC && !work->verify ? work->size_bytes : workload_region_bytes(work);
@@ -110,6 +118,7 @@ static const char *join_locked(struct sessions *sessions, const struct workload 
 		if (session == NULL)
 			return "the server is out of memory";
 		LIST_INSERT_HEAD(&sessions->all, session, link);
+		log_event(sessions, session, "started");
 	}
 	sessions->free_bytes -= bytes;
 	session->guests++;
@@ -143,8 +152,6 @@ void session_leave(struct sessions *sessions, struct session *session, size_t gu
 	pthread_mutex_unlock(&sessions->lock);
 	if (!last)
 		return;
-	if (sessions->logging && session->work.op != OP_RAW)
-		say("%s, %s of %" PRIu32 " B: %s", session->peer, op_names[session->work.op],
-		    session->work.size_bytes, outcome);
+	log_event(sessions, session, outcome);
 	destroy(session);
 }

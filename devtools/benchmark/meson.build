@@ -2,6 +2,8 @@
 
 # The yardsticks of devtools/bench. They use nothing of Weft's.
 if dpdk_dep.found()
-    executable('placement', 'placement.c', dependencies: threads_dep)
-    executable('floor', 'floor.c', dependencies: dpdk_dep)
+    bench_programs = [
+        executable('placement', 'placement.c', dependencies: threads_dep),
+        executable('floor', 'floor.c', dependencies: dpdk_dep),
+    ]
 endif
