@@ -114,7 +114,7 @@ static bool allocate(struct client *client)
 		return false;
 	payload_fill(client->source, client->source_bytes, work->session);
 	inbox_plan(&client->inbox, work, work->op == OP_RPC ? work->size_bytes : 0,
-		   workload_is_answered(work) ? share->depth : 0);
+		   workload_is_answered(work) ? share->depth : 0, DEFAULT_CHANNEL_DEPTH);
 	return inbox_open(&client->inbox, client->channel, NULL) == 0;
 }
 
@@ -128,6 +128,7 @@ static bool prepare(struct client *client)
 		.engine = lane->task.engine,
 		.mode = client->mode,
 		.request_depth = depth,
+		.receive_depth = DEFAULT_CHANNEL_DEPTH,
 		.arrival_depth = depth,
 	};
 

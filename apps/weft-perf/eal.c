@@ -17,6 +17,8 @@
 #include <rte_log.h>
 #include <rte_string_fns.h>
 
+#define PAIR_PREFIX "net_memif_perf_"
+
 enum {
 	MEGABYTES_PER_THREAD = 256,
 	MEMIF_DEFAULT_BUFFER_BYTES = 2048,
@@ -119,7 +121,7 @@ static enum status make_memif(const char *role, uint64_t pair, unsigned mtu,
 	char arguments[128];
 	char name[32];
 
-	snprintf(name, sizeof(name), "net_memif_%s", role);
+	snprintf(name, sizeof(name), PAIR_PREFIX "%s", role);
 	snprintf(device, DEVICE_NAME_BYTES, "dpdk:%s", name);
 	snprintf(arguments, sizeof(arguments),
 		 "role=%s,socket=weft-perf-%" PRIx64 ",socket-abstract=yes,bsize=%u", role, pair,
@@ -140,4 +142,12 @@ enum status eal_make_port_pair(unsigned mtu, char server[DEVICE_NAME_BYTES],
 	enum status status = make_memif("server", pair, mtu, server);
 
 	return status != STATUS_OK ? status : make_memif("client", pair, mtu, client);
+}
+
+void eal_part_port_pair(void)
+{
+	uint16_t port;
+
+	if (running && rte_eth_dev_get_port_by_name(PAIR_PREFIX "client", &port) == 0)
+		rte_eth_dev_stop(port);
 }

@@ -28,4 +28,7 @@ enum status eal_find_only_port(char device[DEVICE_NAME_BYTES]);
 enum status eal_make_port_pair(unsigned mtu, char server[DEVICE_NAME_BYTES],
 			       char client[DEVICE_NAME_BYTES]);
 
+/* Part them, if they were made. Closing either would otherwise wait for the other to be polled. */
+void eal_part_port_pair(void);
+
 #endif

@@ -155,6 +155,7 @@ static void close_device(struct endpoint *end)
 
 void endpoints_close(struct endpoints *ends)
 {
+	eal_part_port_pair();
 	close_device(&ends->client);
 	close_device(&ends->server);
 	eal_stop();

@@ -8,14 +8,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A guest's small allocations, rounded up to pages. */
 enum {
-	GUEST_OVERHEAD_BYTES = 16 * 1024
+	/* A guest's small allocations, rounded up to pages. */
+	GUEST_OVERHEAD_BYTES = 16 * 1024,
+	FEWEST_RECEIVES = 2,
 };
+
+/* Too few receives only slow a client down, so half are kept back to serve thousands more. */
+static uint32_t fair_receives(const struct lobby *lobby)
+{
+	uint32_t plenty = LOBBY_RECEIVES / 2;
+
+	return FEWEST_RECEIVES + (lobby->receives < plenty ? (plenty - lobby->receives) / 8 : 0);
+}
 
 static void destroy(struct lobby *lobby, struct guest *guest)
 {
 	LIST_REMOVE(guest, link);
+	lobby->receives -= guest->inbox.receives;
 	inbox_free(&guest->inbox);
 	session_leave(lobby->sessions, guest->session, guest->charged_bytes, guest->outcome);
 	free(guest->backlog);
@@ -44,7 +54,8 @@ static const char *create(struct lobby *lobby, const struct workload *work, weft
 	if (guest == NULL)
 		return "the server is out of memory";
 	weft_qp_query(lobby->channel, qp, &info);
-	inbox_plan(&guest->inbox, work, work->size_bytes, messages ? work->depth : 0);
+	inbox_plan(&guest->inbox, work, work->size_bytes, messages ? work->depth : 0,
+		   fair_receives(lobby));
 	guest->charged_bytes = GUEST_OVERHEAD_BYTES + guest->inbox.memory_bytes +
 			       work->depth * sizeof(*guest->backlog);
 
@@ -56,12 +67,14 @@ static const char *create(struct lobby *lobby, const struct workload *work, weft
 		return refusal;
 	}
 	LIST_INSERT_HEAD(&lobby->guests, guest, link);
+	lobby->receives += guest->inbox.receives;
 	snprintf(guest->outcome, sizeof(guest->outcome), "done");
 	guest->reply = work->op == OP_RPC ? guest->session->memory : NULL;
 	guest->size_bytes = work->size_bytes;
 	guest->verify = work->verify;
 	guest->backlog = calloc(work->depth, sizeof(*guest->backlog));
-	if (guest->backlog == NULL || inbox_open(&guest->inbox, lobby->channel, guest) != 0) {
+	if (guest->backlog == NULL || lobby->receives > LOBBY_RECEIVES ||
+	    inbox_open(&guest->inbox, lobby->channel, guest) != 0) {
 		snprintf(guest->outcome, sizeof(guest->outcome), "refused");
 		dismiss_if_empty(lobby, guest);
 		return "the server is out of memory or receives";

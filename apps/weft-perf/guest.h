@@ -8,6 +8,10 @@
 #include "process.h"
 #include "session.h"
 
+enum {
+	LOBBY_RECEIVES = 8192
+};
+
 /* The context of all its QPs, which need no state of their own. Its channel's thread owns it. */
 struct guest {
 	const uint8_t *reply; /* Of unchecked requests; NULL if they get none. */
@@ -28,6 +32,7 @@ struct guest {
 struct lobby {
 	struct weft_channel *channel;
 	struct sessions *sessions;
+	uint32_t receives; /* In all of its guests' inboxes. */
 	LIST_HEAD(, guest) guests;
 };
 

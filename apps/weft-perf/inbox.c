@@ -27,7 +27,7 @@ static size_t stride_bytes(const struct inbox *inbox)
 }
 
 void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t message_bytes,
-		uint32_t depth)
+		uint32_t depth, uint32_t max_receives)
 {
 	uint32_t receives = DEPTHS_POSTED * depth;
 
@@ -44,7 +44,7 @@ void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t messa
 	}
 	if (!work->verify)
 		receives = DEPTHS_POSTED * receives + SPARE_RECEIVES;
-	inbox->receives = RTE_MIN(receives, (uint32_t)MAX_INBOX_RECEIVES);
+	inbox->receives = RTE_MIN(receives, max_receives);
 
 	/* Where nobody reads the messages, receives share buffers so as to stay in the cache. */
 	size_t buffers = work->verify ? inbox->receives : AREA_BYTES / stride_bytes(inbox);

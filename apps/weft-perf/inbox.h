@@ -8,10 +8,6 @@
 
 #include "workload.h"
 
-enum {
-	MAX_INBOX_RECEIVES = 512
-};
-
 /* Belongs to its channel's thread. */
 struct inbox {
 	struct weft_request receive; /* Any of them, but for its buffer and id. */
@@ -28,7 +24,7 @@ struct reposts {
 
 /* Size an inbox for up to depth unread messages of this size. This allocates nothing. */
 void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t message_bytes,
-		uint32_t depth);
+		uint32_t depth, uint32_t max_receives);
 
 /*
  * Open the queue and post the receives. Returns 0 or a negative errno. If receive.qp is set

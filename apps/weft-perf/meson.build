@@ -33,5 +33,6 @@ weft_perf = executable('weft-perf',
             'team.c',
             'workload.c',
         ),
+        c_args: '-fno-strict-aliasing',
         dependencies: weft_perf_deps,
         install: true)

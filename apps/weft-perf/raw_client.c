@@ -76,7 +76,7 @@ static void send_burst(struct raw_client *client, uint64_t now_ticks)
 	client->timing = true;
 }
 
-/* Returns the server's latest count, in client->answered too; or the old one. */
+/* Move the window, and return how many frames the server is known to have received. */
 static uint64_t take_answers(struct raw_client *client, unsigned count)
 {
 	uint64_t received = client->received;

@@ -13,11 +13,6 @@
 #include "guest.h"
 #include "payload.h"
 
-/* Room for the largest inboxes of 128 clients, and for thousands of usual ones. */
-enum {
-	RECEIVE_DEPTH = 128 * MAX_INBOX_RECEIVES
-};
-
 /* Its task's thread owns it. */
 struct server {
 	struct task task;
@@ -196,7 +191,7 @@ struct task *server_create(struct sessions *sessions, uint32_t engine, enum weft
 		.struct_bytes = sizeof(attr),
 		.engine = engine,
 		.mode = mode,
-		.receive_depth = RECEIVE_DEPTH,
+		.receive_depth = LOBBY_RECEIVES,
 	};
 
 	if (server == NULL)

@@ -4,6 +4,6 @@
 if dpdk_dep.found()
     bench_programs = [
         executable('placement', 'placement.c', dependencies: threads_dep),
-        executable('floor', 'floor.c', dependencies: dpdk_dep),
+        executable('floor', 'floor.c', c_args: '-fno-strict-aliasing', dependencies: dpdk_dep),
     ]
 endif

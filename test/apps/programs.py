@@ -33,8 +33,9 @@ class Process:
     def __init__(self, command: Sequence[str | Path], **options: Any) -> None:
         self.out = tempfile.NamedTemporaryFile("a")
         self.err = tempfile.NamedTemporaryFile("a")
-        self.child = subprocess.Popen(
-            command, **{"stdout": self.out, "stderr": self.err} | options)
+        options.setdefault("stdout", self.out)
+        options.setdefault("stderr", self.err)
+        self.child = subprocess.Popen(command, **options)
 
     @property
     def stdout(self) -> str:
