@@ -124,7 +124,7 @@ static __rte_noinline void advance(struct client *client, int count)
 	struct lane *lane = &client->lane;
 	uint64_t since_ticks = pump->timed_since_ticks;
 	uint64_t now_ticks = 0;
-	struct harvest harvest;
+	struct harvest harvest = {0};
 
 	if (!(pump->ending == WEFT_OP_RECV ? reap_replies(client, count, &harvest)
 					   : reap_completions(client, count, &harvest)))
