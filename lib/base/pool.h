@@ -55,6 +55,14 @@ WF_INLINE void wf_pool_give(struct wf_pool *pool, void *object)
 	pool->free++;
 }
 
+/* Give back a run of objects, each of which but the last starts with a pointer to the next. */
+WF_INLINE void wf_pool_give_run(struct wf_pool *pool, void *first, void *last, uint32_t count)
+{
+	((struct wf_pool_link *)last)->next = pool->returned;
+	pool->returned = first;
+	pool->free += count;
+}
+
 static inline uint32_t wf_pool_used(const struct wf_pool *pool)
 {
 	return pool->capacity - pool->free;

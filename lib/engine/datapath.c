@@ -11,11 +11,15 @@ static int post_to_ring(struct weft_channel *channel, const struct weft_request 
 	struct wf_ring *ring = &channel->requests;
 
 	for (int i = 0; i < count; i++) {
-		const int64_t length = wf_ledger_admit(&channel->ops.ledger, &requests[i]);
-		union wf_slot slot = {.request = requests[i]};
+		const struct weft_request *request = &requests[i];
+		const int64_t length = wf_request_check(request);
+		const int error = length < 0 ? (int)length
+					     : wf_ledger_admit(&channel->ops.ledger, request->qp,
+							       request->op);
+		union wf_slot slot = {.request = *request};
 
-		if (unlikely(length < 0))
-			return i > 0 ? i : (int)length;
+		if (unlikely(error != 0))
+			return i > 0 ? i : error;
 		slot.request.length_bytes = (uint32_t)length;
 		if (wf_request_needs_capture(&slot.request))
 			wf_request_capture(&slot.request,

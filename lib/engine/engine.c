@@ -4,7 +4,12 @@
 #include "engine/engine.h"
 
 enum {
-	RX_BURST = 32,
+	/*
+	 * A poll leaves the rest of a burst for the next once it has made this many completions.
+	 * The application's answers to them then travel while it handles the rest, and the two ends
+	 * work at the same time instead of in turns.
+	 */
+	COMPLETION_BATCH = 24,
 	/* Requests taken from one ring in a poll, so that a busy channel starves no other. */
 	RING_BURST = 64,
 	/* Outboxes sent in a row, before acknowledgements get a look in. */
@@ -89,19 +94,26 @@ static WF_NOINLINE void receive_stray(struct wf_engine *engine, const struct wef
 	wf_node_receive_stray(&engine->node, packet, &from);
 }
 
-WF_INLINE void deliver(struct wf_engine *engine, const struct weft_rx_packet *packets,
-		       unsigned count)
+/* Returns how many of the lent packets it executed. */
+WF_INLINE unsigned deliver(struct wf_engine *engine)
 {
-	struct wf_stats *stats = &engine->node.flows.stats;
+	struct wf_node *node = &engine->node;
+	const uint32_t completed = node->completed;
+	const uint32_t first = engine->lent_next;
+	uint32_t next = first;
 	uint64_t bytes = 0;
 
-	for (unsigned i = 0; i < count; i++) {
-		bytes += packets[i].length_bytes;
-		if (unlikely(!wf_node_receive(&engine->node, &packets[i])))
-			receive_stray(engine, &packets[i]);
-	}
-	wf_count(&stats->rx_packets, count);
-	wf_count(&stats->rx_bytes, bytes);
+	do {
+		const struct weft_rx_packet *packet = &engine->lent[next++];
+
+		bytes += packet->length_bytes;
+		if (unlikely(!wf_node_receive(node, packet)))
+			receive_stray(engine, packet);
+	} while (next != engine->lent_count && node->completed - completed < COMPLETION_BATCH);
+	engine->lent_next = next;
+	wf_count(&node->flows.stats.rx_packets, next - first);
+	wf_count(&node->flows.stats.rx_bytes, bytes);
+	return next - first;
 }
 
 static unsigned consume_rings(struct wf_engine *engine)
@@ -126,7 +138,6 @@ WF_INLINE bool has_packets(const struct wf_node *node)
 unsigned wf_engine_poll(struct wf_engine *engine)
 {
 	struct wf_node *node = &engine->node;
-	struct weft_rx_packet packets[RX_BURST];
 	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
 	const bool sends_first = wf_node_has_output(node) || node->flows.outbox.count != 0;
 
@@ -135,18 +146,25 @@ unsigned wf_engine_poll(struct wf_engine *engine)
 		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 	}
 
-	const unsigned count =
-		engine->receive(engine->queue, packets, RX_BURST, node->flows.now_ns);
 	const uint32_t completed = node->completed;
+	unsigned count = 0;
 
+	if (engine->lent_next == engine->lent_count) {
+		engine->lent_count = engine->receive(engine->queue, engine->lent, WF_RX_BURST,
+						     node->flows.now_ns);
+		engine->lent_next = 0;
+	}
 	/* After the packets, never before: a round trip must not seem shorter than it was. */
-	if (count != 0 || !sends_first)
+	if (!sends_first || (engine->lent_next == 0 && engine->lent_count != 0))
 		wf_engine_read_clock(engine);
-	if (count != 0)
-		deliver(engine, packets, count);
+	if (engine->lent_count != 0)
+		count = deliver(engine);
+
+	const bool packets_wait = engine->lent_next != engine->lent_count || count == WF_RX_BURST;
+
 	/* Timers wait while packets do, since those may hold the answer; but not for long. */
 	if (unlikely(wf_node_needs_tending(node)) &&
-	    (count < RX_BURST || ++engine->tending_put_off % 16 == 0))
+	    (!packets_wait || ++engine->tending_put_off % 16 == 0))
 		wf_node_tend(node);
 	/* A completion may draw a reply, which can carry the acknowledgement. */
 	if (has_packets(node))
@@ -160,6 +178,8 @@ uint64_t wf_engine_deadline(const struct wf_engine *engine)
 	const struct wf_flow_table *flows = &engine->node.flows;
 	const struct weft_queue *queue = engine->queue;
 
+	if (engine->lent_next != engine->lent_count)
+		return flows->now_ns;
 	if (flows->outbox.count != 0)
 		return flows->now_ns + FULL_QUEUE_NS;
 

@@ -12,6 +12,10 @@
 #include "weft.h"
 #include "weft_driver.h"
 
+enum {
+	WF_RX_BURST = 32
+};
+
 /* Whoever holds its lock owns it, except where noted. */
 struct wf_engine {
 	struct wf_lock lock;
@@ -29,6 +33,10 @@ struct wf_engine {
 	/* For good, once it has had a ring channel. Relaxed: the lock orders what follows. */
 	_Atomic bool serves_rings;
 	struct weft_channel *channels[WEFT_MAX_CHANNELS];
+	/* The burst that the driver has lent, and how much of it has been executed. */
+	uint32_t lent_count;
+	uint32_t lent_next;
+	struct weft_rx_packet lent[WF_RX_BURST];
 	struct wf_node node;
 
 	struct weft_context *ctx;

@@ -16,9 +16,16 @@ static size_t by_qp_bytes(const struct wf_ledger *ledger)
 	return ((size_t)ledger->max_qp_id + 1) * sizeof(*ledger->requests_by_qp);
 }
 
+static size_t captured_bytes(const struct wf_ledger *ledger)
+{
+	return ((size_t)ledger->request_depth + ledger->receive_depth + 1) *
+	       sizeof(union wf_captured);
+}
+
 static void release(struct wf_channel *channel)
 {
 	wf_bindings_destroy(&channel->client.bindings);
+	wf_unreserve(channel->client.captured, captured_bytes(&channel->ledger));
 	wf_pool_destroy(&channel->client.works);
 	wf_unreserve(channel->tallies.quiet_by_qp, by_qp_bytes(&channel->ledger));
 	wf_unreserve(channel->ledger.requests_by_qp, by_qp_bytes(&channel->ledger));
@@ -34,9 +41,10 @@ static bool reserve(struct wf_channel *channel, const struct weft_channel_attr *
 	ledger->completions.slots = wf_reserve(ring_bytes(&ledger->completions));
 	ledger->requests_by_qp = wf_reserve(by_qp_bytes(ledger));
 	channel->tallies.quiet_by_qp = wf_reserve(by_qp_bytes(ledger));
+	channel->client.captured = wf_reserve(captured_bytes(ledger));
 	channel->client.completions = ledger->completions;
-	return ledger->completions.slots != NULL && ledger->requests_by_qp != NULL &&
-	       channel->tallies.quiet_by_qp != NULL &&
+	return channel->client.captured != NULL && ledger->completions.slots != NULL &&
+	       ledger->requests_by_qp != NULL && channel->tallies.quiet_by_qp != NULL &&
 	       wf_pool_init(&channel->client.works, works, sizeof(struct wf_work)) &&
 	       wf_bindings_init(&channel->client.bindings, attr->max_bindings);
 }

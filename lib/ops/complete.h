@@ -34,12 +34,12 @@ struct wf_landing {
 	uint32_t flags;
 };
 
-/* Report a success. Its slot has been reserved from that budget. */
-WF_INLINE void wf_complete(struct wf_node *node, struct wf_client *client, uint64_t id,
-			   weft_qp handle, void *context, unsigned op, uint32_t length_bytes,
-			   const struct wf_landing *landing, enum wf_budget budget)
+/* Write a success into a ring, where its slot has been reserved from that budget. */
+WF_INLINE void wf_completion_write(struct wf_ring *ring, uint64_t id, weft_qp handle, void *context,
+				   unsigned op, uint32_t length_bytes,
+				   const struct wf_landing *landing, enum wf_budget budget)
 {
-	struct weft_completion *completion = &wf_ring_slot(&client->completions)->completion;
+	struct weft_completion *completion = &wf_ring_slot(ring)->completion;
 
 	completion->id = id;
 	completion->qp = handle;
@@ -49,30 +49,41 @@ WF_INLINE void wf_complete(struct wf_node *node, struct wf_client *client, uint6
 	completion->tag = 0;
 	completion->invalidated = landing->invalidated;
 	completion->length_bytes = length_bytes;
-	wf_ring_publish(&client->completions,
-			wf_completion_word(0, op, landing->flags, WF_CAUSE_NONE, budget));
+	wf_ring_publish(ring, wf_completion_word(0, op, landing->flags, WF_CAUSE_NONE, budget));
+}
+
+WF_INLINE void wf_complete(struct wf_node *node, struct wf_client *client, uint64_t id,
+			   weft_qp handle, void *context, unsigned op, uint32_t length_bytes,
+			   const struct wf_landing *landing, enum wf_budget budget)
+{
+	wf_completion_write(&client->completions, id, handle, context, op, length_bytes, landing,
+			    budget);
 	node->completed++;
 }
 
-/* Report a request's success; or if it is quiet, just let the ledger know that it has ended. */
-WF_INLINE void wf_complete_request(struct wf_node *node, struct wf_client *client,
-				   const struct wf_qp *qp, const struct weft_request *request)
+/* Report a request's success, unless it is quiet. Returns 1 if it is, for wf_count_quiet(). */
+WF_INLINE uint32_t wf_complete_request(struct wf_node *node, struct wf_client *client,
+				       const struct wf_qp *qp, const struct weft_request *request)
 {
-	if (!(request->flags & WEFT_QUIET)) {
-		wf_complete(node, client, request->id, request->qp, qp->context, request->op,
-			    request->length_bytes, &(struct wf_landing){0}, WF_BUDGET_REQUEST);
-		return;
-	}
+	if (request->flags & WEFT_QUIET)
+		return 1;
+	wf_complete(node, client, request->id, request->qp, qp->context, request->op,
+		    request->length_bytes, &(struct wf_landing){0}, WF_BUDGET_REQUEST);
+	return 0;
+}
 
+/* Let the ledger know that this many requests of a QP have ended with no completion. */
+WF_INLINE void wf_count_quiet(struct wf_client *client, weft_qp handle, uint32_t count)
+{
 	struct wf_tallies *tallies = client->tallies;
-	_Atomic uint16_t *by_qp = &tallies->quiet_by_qp[request->qp & WF_HANDLE_ID_MASK].count;
+	_Atomic uint16_t *by_qp = &tallies->quiet_by_qp[handle & WF_HANDLE_ID_MASK].count;
 
 	/* See wf_ledger_has_share() for what these pair with. */
 	atomic_store_explicit(by_qp,
-			      (uint16_t)(atomic_load_explicit(by_qp, memory_order_relaxed) + 1),
+			      (uint16_t)(atomic_load_explicit(by_qp, memory_order_relaxed) + count),
 			      memory_order_relaxed);
 	atomic_store_explicit(&tallies->quiet,
-			      atomic_load_explicit(&tallies->quiet, memory_order_relaxed) + 1,
+			      atomic_load_explicit(&tallies->quiet, memory_order_relaxed) + count,
 			      memory_order_release);
 }
 

@@ -72,7 +72,7 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 		bytes = room;
 
 	if (starts)
-		wf_emit_lead(peer, qp, work, type, flags, bytes);
+		wf_emit_lead(peer, qp, work, request, type, flags, bytes);
 	else
 		traffic->cursor =
 			wf_record_encode(traffic->cursor, WF_RECORD_MORE, qp->remote_id, 0, bytes) +

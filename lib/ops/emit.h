@@ -40,7 +40,8 @@ WF_INLINE bool wf_may_send(const struct wf_qp *qp, const struct wf_busy *busy)
 
 /* Number a request, and write its first record's header. Returns where the body goes. */
 WF_INLINE uint8_t *wf_emit_start(struct wf_peer *peer, struct wf_qp *qp, struct wf_work *work,
-				 enum wf_record_type type, uint32_t flags, uint32_t body_bytes)
+				 const struct weft_request *request, enum wf_record_type type,
+				 uint32_t flags, uint32_t body_bytes)
 {
 	uint8_t *at = peer->traffic.cursor;
 
@@ -53,8 +54,8 @@ WF_INLINE uint8_t *wf_emit_start(struct wf_peer *peer, struct wf_qp *qp, struct 
 	at = wf_record_encode(at, type, qp->remote_id, flags, body_bytes);
 	if (type == WF_RECORD_SEND)
 		return at;
-	wf_store64(at, work->request.key);
-	wf_store64(at + 8, work->request.remote_addr);
+	wf_store64(at, request->key);
+	wf_store64(at + 8, request->remote_addr);
 	return at + WF_TARGET_BYTES;
 }
 
@@ -80,10 +81,10 @@ WF_INLINE uint32_t wf_lead_bytes(enum wf_record_type type, uint32_t flags)
 
 /* Start a send or write with a record of this much payload. Returns where that goes. */
 WF_INLINE uint8_t *wf_emit_lead(struct wf_peer *peer, struct wf_qp *qp, struct wf_work *work,
-				enum wf_record_type type, uint32_t flags, uint32_t payload_bytes)
+				const struct weft_request *request, enum wf_record_type type,
+				uint32_t flags, uint32_t payload_bytes)
 {
-	const struct weft_request *request = &work->request;
-	uint8_t *at = wf_emit_start(peer, qp, work, type, flags,
+	uint8_t *at = wf_emit_start(peer, qp, work, request, type, flags,
 				    wf_lead_bytes(type, flags) + payload_bytes);
 
 	/* A key that can't be a bound one must not pass for another when it is cut short. */
@@ -97,30 +98,41 @@ WF_INLINE uint8_t *wf_emit_lead(struct wf_peer *peer, struct wf_qp *qp, struct w
 }
 
 WF_INLINE bool wf_emit_message(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
-			       struct wf_work *work, enum wf_record_type type)
+			       struct wf_work *work, const struct weft_request *request,
+			       enum wf_record_type type, bool plain)
 {
-	const uint32_t flags = work->request.flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE);
-	const uint32_t length = work->request.length_bytes;
+	const uint32_t flags = plain ? 0 : request->flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE);
+	const uint32_t length = request->length_bytes;
 	const uint32_t bytes = WF_RECORD_HEADER_BYTES + wf_lead_bytes(type, flags) + length;
 
-	/* A short one is not worth cutting in two. */
-	if (work->state != WF_WORK_QUEUED ||
-	    (length > WF_SHORT_READ_BYTES && bytes > wf_flow_room(&peer->traffic)))
+	if (!plain && work->state != WF_WORK_QUEUED)
 		return wf_emit_part(node, peer, work);
-	if (!wf_flow_reserve(&node->flows, &peer->traffic, bytes, WF_IN_WINDOW))
-		return false;
-	wf_gather(wf_emit_lead(peer, qp, work, type, flags, length), &work->request, 0, length);
+	if (unlikely(bytes > wf_flow_room(&peer->traffic))) {
+		/* A short one is not worth cutting in two. */
+		if (length > WF_SHORT_READ_BYTES)
+			return wf_emit_part(node, peer, work);
+		if (!wf_flow_extend(&node->flows, &peer->traffic, WF_IN_WINDOW))
+			return false;
+	}
+
+	uint8_t *payload = wf_emit_lead(peer, qp, work, request, type, flags, length);
+
 	wf_await_ack(peer, work);
+	if (plain)
+		wf_copy(payload, request->source, length);
+	else
+		wf_gather(payload, request, 0, length);
 	return true;
 }
 
 WF_INLINE bool wf_emit_read(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
-			    struct wf_busy *busy, struct wf_work *work)
+			    struct wf_busy *busy, struct wf_work *work,
+			    const struct weft_request *request)
 {
 	enum {
 		BODY_BYTES = WF_TARGET_BYTES + 4
 	};
-	const uint32_t length = work->request.length_bytes;
+	const uint32_t length = request->length_bytes;
 
 	if (!wf_flow_reserve(&node->flows, &peer->traffic, WF_RECORD_HEADER_BYTES + BODY_BYTES,
 			     WF_IN_WINDOW))
@@ -129,19 +141,19 @@ WF_INLINE bool wf_emit_read(struct wf_node *node, struct wf_peer *peer, struct w
 	work->is_long = length > WF_SHORT_READ_BYTES || busy->long_reads != 0;
 	if (work->is_long) {
 		busy->long_reads++;
-		busy->barriers += !(work->request.flags & WEFT_RELAXED);
+		busy->barriers += !(request->flags & WEFT_RELAXED);
 	}
-	wf_store32(wf_emit_start(peer, qp, work, WF_RECORD_READ, work->is_long ? WF_RECORD_LONG : 0,
-				 BODY_BYTES),
+	wf_store32(wf_emit_start(peer, qp, work, request, WF_RECORD_READ,
+				 work->is_long ? WF_RECORD_LONG : 0, BODY_BYTES),
 		   length);
 	wf_await_result(busy, work);
 	return true;
 }
 
 WF_INLINE bool wf_emit_atomic(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
-			      struct wf_busy *busy, struct wf_work *work)
+			      struct wf_busy *busy, struct wf_work *work,
+			      const struct weft_request *request)
 {
-	const struct weft_request *request = &work->request;
 	const unsigned op = request->atomic_op;
 	const uint32_t length = request->length_bytes;
 	const uint32_t bytes = op == WEFT_ATOMIC_READ ? 4 : length << wf_atomic_compares(op);
@@ -153,8 +165,8 @@ WF_INLINE bool wf_emit_atomic(struct wf_node *node, struct wf_peer *peer, struct
 			     WF_RECORD_HEADER_BYTES + WF_TARGET_BYTES + bytes, WF_IN_WINDOW))
 		return false;
 
-	uint8_t *at =
-		wf_emit_start(peer, qp, work, WF_RECORD_ATOMIC, flags, WF_TARGET_BYTES + bytes);
+	uint8_t *at = wf_emit_start(peer, qp, work, request, WF_RECORD_ATOMIC, flags,
+				    WF_TARGET_BYTES + bytes);
 
 	if (op == WEFT_ATOMIC_READ) {
 		wf_store32(at, length);
@@ -171,19 +183,21 @@ WF_INLINE bool wf_emit_atomic(struct wf_node *node, struct wf_peer *peer, struct
 	return true;
 }
 
-/* Write a request's next record. Returns false if the flow has no room for one. */
+/*
+ * Write a request's next record. Returns false if the flow has no room for one. A plain request
+ * has not started, and is read from where it was posted rather than from its fresh copy.
+ */
 WF_INLINE bool wf_emit(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
-		       struct wf_busy *busy, struct wf_work *work)
+		       struct wf_busy *busy, struct wf_work *work,
+		       const struct weft_request *request, unsigned op, bool plain)
 {
-	const unsigned op = work->request.op;
-
 	if (op == WEFT_OP_SEND)
-		return wf_emit_message(node, peer, qp, work, WF_RECORD_SEND);
+		return wf_emit_message(node, peer, qp, work, request, WF_RECORD_SEND, plain);
 	if (op == WEFT_OP_WRITE)
-		return wf_emit_message(node, peer, qp, work, WF_RECORD_WRITE);
+		return wf_emit_message(node, peer, qp, work, request, WF_RECORD_WRITE, plain);
 	if (op == WEFT_OP_READ)
-		return wf_emit_read(node, peer, qp, busy, work);
-	return wf_emit_atomic(node, peer, qp, busy, work);
+		return wf_emit_read(node, peer, qp, busy, work, request);
+	return wf_emit_atomic(node, peer, qp, busy, work, request);
 }
 
 #endif

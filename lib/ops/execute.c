@@ -4,21 +4,19 @@
 #include "ops/close.h"
 #include "ops/connect.h"
 #include "ops/initiator.h"
+#include "ops/messages.h"
 #include "ops/ops.h"
 #include "ops/target.h"
 
-/* A QP with one of these can't simply execute the next request that comes. */
 enum {
-	UNUSUAL = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_ENDED |
-		  WF_QP_DISCARDING | WF_QP_RECEIVING,
-	NOT_YET_OPEN = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT,
+	NOT_YET_OPEN = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT
 };
 
 WF_INLINE bool execute_request(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
 			       const struct wf_record *record)
 {
 	if (record->type == WF_RECORD_SEND)
-		return wf_execute_send(node, qp, record);
+		return wf_execute_send(node, qp, *record);
 	if (record->type == WF_RECORD_WRITE)
 		return wf_execute_write(node, qp, record);
 	if (record->type == WF_RECORD_READ)
@@ -78,36 +76,62 @@ static WF_NOINLINE bool execute_unusual(struct wf_node *node, struct wf_peer *pe
 	return !(qp->flags & NOT_YET_OPEN) && execute_for_open(node, peer, qp, &record);
 }
 
-WF_INLINE bool execute_record(struct wf_node *node, struct wf_peer *peer, uint32_t flow_id,
-			      const struct wf_record *record)
+/* Land a run of results for one QP. Returns where it ends, or NULL if the peer broke the protocol.
+ */
+WF_INLINE const uint8_t *take_results(struct wf_node *node, const struct wf_qp *qp,
+				      struct wf_record record, const uint8_t *end)
 {
-	/* A free slot has no flow, so no peer can reach one. */
-	struct wf_qp *qp = &node->qps[record->qp_id <= node->qp_pool.touched ? record->qp_id : 0];
+	struct wf_busy *busy = wf_busy_of(node, qp);
+	const uint32_t qp_id = record.qp_id;
+	const uint8_t *at;
 
-	if (unlikely(qp->flow_id != flow_id))
-		return execute_unusual(node, peer, NULL, *record);
-	if (likely(record->type <= WF_RECORD_ATOMIC)) {
-		if (likely(!(qp->flags & UNUSUAL)))
-			return execute_request(node, peer, qp, record);
-	} else if (record->type == WF_RECORD_RESULT) {
-		if (likely(!(qp->flags & WF_QP_ENDED)))
-			return wf_on_result(node, qp, record);
-	} else if (record->type == WF_RECORD_MORE && qp->flags & WF_QP_RECEIVING) {
-		return wf_execute_more(node, qp, record->body, record->body_bytes);
+	do {
+		if (unlikely(!wf_on_result(node, busy, &record)))
+			return NULL;
+		at = record.body + record.body_bytes;
+	} while (wf_record_decode(at, end, &record) && record.type == WF_RECORD_RESULT &&
+		 record.qp_id == qp_id);
+	wf_retire(node, busy);
+	return at;
+}
+
+/* Execute one record or more. Returns where the next starts, or NULL as above. */
+WF_INLINE const uint8_t *execute_from(struct wf_node *node, struct wf_peer *peer, uint32_t flow_id,
+				      const uint8_t *at, const uint8_t *end)
+{
+	struct wf_record record;
+
+	if (unlikely(!wf_record_decode(at, end, &record)))
+		return NULL;
+
+	const uint8_t *const next = record.body + record.body_bytes;
+	struct wf_qp *qp = wf_qp_of_record(node, flow_id, &record);
+
+	if (likely(qp != NULL && record.type <= WF_RECORD_ATOMIC && !(qp->flags & WF_QP_UNUSUAL))) {
+		const uint8_t *landed =
+			record.type == WF_RECORD_SEND ? wf_land_messages(node, qp, at, end) : at;
+
+		if (landed != at)
+			return landed;
+		return execute_request(node, peer, qp, &record) ? next : NULL;
 	}
-	return execute_unusual(node, peer, qp, *record);
+	if (qp != NULL && record.type == WF_RECORD_RESULT && likely(!(qp->flags & WF_QP_ENDED)))
+		return take_results(node, qp, record, end);
+	if (qp != NULL && record.type == WF_RECORD_MORE && qp->flags & WF_QP_RECEIVING)
+		return wf_execute_more(node, qp, record.body, record.body_bytes) ? next : NULL;
+	return execute_unusual(node, peer, qp, record) ? next : NULL;
 }
 
 WF_INLINE bool execute_payload(struct wf_node *node, struct wf_peer *peer, uint32_t flow_id,
 			       const struct wf_payload *payload)
 {
 	const uint8_t *const end = payload->end;
-	struct wf_record record;
 
-	for (const uint8_t *at = payload->records; at != end; at = record.body + record.body_bytes)
-		if (unlikely(!wf_record_decode(at, end, &record) ||
-			     !execute_record(node, peer, flow_id, &record)))
+	for (const uint8_t *at = payload->records; at != end;) {
+		at = execute_from(node, peer, flow_id, at, end);
+		if (unlikely(at == NULL))
 			return false;
+	}
 	return true;
 }
 

@@ -32,50 +32,77 @@ bool wf_requests_end(struct wf_node *node, struct wf_busy *busy, enum wf_cause c
 /* As weft_cancel(). */
 int wf_request_cancel(struct wf_node *node, struct wf_busy *busy, uint64_t id);
 
-/* Complete the requests at the front of the QP that are done. The state may be given back. */
-WF_INLINE void wf_retire(struct wf_node *node, struct wf_busy *busy)
+/*
+ * Complete the requests at the front of the QP that are done, or that lead the peer's unacked list
+ * and are vouched for; peer may be NULL. There is at least one.
+ */
+WF_INLINE void wf_retire_run(struct wf_node *node, struct wf_busy *busy, struct wf_peer *peer)
 {
 	struct wf_client *client = busy->client;
 	const struct wf_qp *qp = busy->qp;
+	const uint64_t vouched = peer != NULL ? peer->traffic.vouched : 0;
+	struct wf_link *unacked = peer != NULL ? peer->unacked.first : NULL;
 	struct wf_work *work = busy->requests.first;
+	struct wf_work *last;
+	uint32_t count = 0;
+	uint32_t quiet = 0;
 
-	while (work != NULL && work->state == WF_WORK_DONE) {
-		struct wf_work *next = work->next;
-
+	do {
+		if (&work->link == unacked)
+			unacked = unacked->next;
 		if (likely(work->cause == WF_CAUSE_NONE))
-			wf_complete_request(node, client, qp, &work->request);
+			quiet += wf_complete_request(node, client, qp, &work->request);
 		else
 			wf_complete_failed(node, client, qp, &work->request, work->cause,
 					   work->maybe_executed);
-		wf_pool_give(&client->works, work);
-		work = next;
+		count++;
+		last = work;
+		work = work->next;
+	} while (work != NULL &&
+		 (&work->link == unacked ? work->seq < vouched : work->state == WF_WORK_DONE));
+
+	if (peer != NULL) {
+		peer->unacked.first = unacked;
+		*(unacked != NULL ? &unacked->prev : &peer->unacked.last) = NULL;
 	}
+	if (quiet != 0)
+		wf_count_quiet(client, last->request.qp, quiet);
+	wf_pool_give_run(&client->works, busy->requests.first, last, count);
 	busy->requests.first = work;
-	if (unlikely(qp->flags & (WF_QP_DRAINING | WF_QP_THROTTLED)))
+}
+
+WF_INLINE void wf_retired(struct wf_node *node, struct wf_busy *busy)
+{
+	if (unlikely(busy->qp->flags & (WF_QP_DRAINING | WF_QP_THROTTLED)))
 		wf_retired_slowly(node, busy);
-	else if (work == NULL)
+	else
 		wf_busy_return(node, busy);
+}
+
+/* Complete the requests at the front of the QP that are done. The state may be given back. */
+WF_INLINE void wf_retire(struct wf_node *node, struct wf_busy *busy)
+{
+	if (busy->requests.first != NULL && busy->requests.first->state == WF_WORK_DONE)
+		wf_retire_run(node, busy, NULL);
+	wf_retired(node, busy);
 }
 
 /* End the requests that the peer's acknowledgements now vouch for. */
 WF_INLINE void wf_retire_vouched(struct wf_node *node, struct wf_peer *peer)
 {
 	while (peer->unacked.first != NULL) {
-		struct wf_link *link = peer->unacked.first;
-		struct wf_busy *busy = wf_work_at(link)->busy;
-		const uint64_t vouched = peer->traffic.vouched;
+		struct wf_work *work = wf_work_at(peer->unacked.first);
+		struct wf_busy *busy = work->busy;
 
-		if (wf_work_at(link)->seq >= vouched)
+		if (work->seq >= peer->traffic.vouched)
 			return;
-		/* Take a run of one QP's requests at a time. */
-		do {
-			wf_work_at(link)->state = WF_WORK_DONE;
-			link = link->next;
-		} while (link != NULL && wf_work_at(link)->busy == busy &&
-			 wf_work_at(link)->seq < vouched);
-		peer->unacked.first = link;
-		*(link != NULL ? &link->prev : &peer->unacked.last) = NULL;
-		wf_retire(node, busy);
+		if (likely(work == busy->requests.first)) {
+			wf_retire_run(node, busy, peer);
+			wf_retired(node, busy);
+		} else {
+			work->state = WF_WORK_DONE;
+			wf_list_remove(&peer->unacked, &work->link);
+		}
 	}
 }
 
@@ -89,36 +116,34 @@ WF_INLINE void wf_unawait(struct wf_busy *busy, struct wf_work *work)
 	}
 }
 
-WF_INLINE bool wf_on_result(struct wf_node *node, const struct wf_qp *qp,
+/* Land a result's bytes. Call wf_retire() after the last of a run of them. */
+WF_INLINE bool wf_on_result(struct wf_node *node, struct wf_busy *busy,
 			    const struct wf_record *record)
 {
-	struct wf_busy *busy = wf_busy_of(node, qp);
-
 	if (unlikely(busy->awaiting.first == NULL))
 		return false;
 
 	struct wf_work *work = wf_work_at(busy->awaiting.first);
 	const struct weft_request *request = &work->request;
-	const uint32_t left = request->length_bytes - work->done_bytes;
+	const uint32_t done = work->done_bytes;
+	const uint32_t left = request->length_bytes - done;
 
-	if (request->op == WEFT_OP_ATOMIC) {
-		if (unlikely(record->body_bytes != left))
-			return false;
+	if (likely(record->body_bytes == left)) {
+		wf_unawait(busy, work);
+		work->state = WF_WORK_DONE;
+		if (work->is_long)
+			wf_schedule(node, busy);
+	} else if (record->body_bytes < left && request->op == WEFT_OP_READ) {
+		work->done_bytes += record->body_bytes;
+	} else {
+		return false;
+	}
+	if (request->op == WEFT_OP_READ) {
+		wf_scatter(request, done, record->body, record->body_bytes);
+	} else {
 		wf_copy(request->buffer, record->body, left);
 		wf_atomic_convert(&wf_atomic_types[request->atomic_type], request->buffer, left);
-	} else {
-		if (unlikely(record->body_bytes > left))
-			return false;
-		wf_scatter(request, work->done_bytes, record->body, record->body_bytes);
-		work->done_bytes += record->body_bytes;
-		if (record->body_bytes != left)
-			return true;
 	}
-	wf_unawait(busy, work);
-	work->state = WF_WORK_DONE;
-	if (work->is_long)
-		wf_schedule(node, busy);
-	wf_retire(node, busy);
 	return true;
 }
 

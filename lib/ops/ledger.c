@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The less common checks on a request, and each QP's share of a channel. */
+/* Checking requests, and each QP's share of a channel. */
 #include "ops/ledger.h"
 
 static int64_t check_atomic(const struct weft_request *request)
@@ -49,9 +49,17 @@ static int64_t check_buffers(const struct weft_request *request)
 	return length;
 }
 
-int64_t wf_request_check_fully(const struct weft_request *request)
+int64_t wf_request_check(const struct weft_request *request)
 {
-	if (request->op > WEFT_OP_RECV_MULTI || request->flags & ~wf_request_flags(request->op))
+	static const uint8_t flags_taken[WEFT_OP_RECV_MULTI + 1] = {
+		[WEFT_OP_SEND] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WEFT_INVALIDATE,
+		[WEFT_OP_WRITE] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
+		[WEFT_OP_READ] = WEFT_QUIET | WEFT_RELAXED,
+		[WEFT_OP_ATOMIC] = WEFT_QUIET,
+		[WEFT_OP_INVALIDATE] = WEFT_QUIET,
+	};
+
+	if (request->op >= WF_COUNT_OF(flags_taken) || request->flags & ~flags_taken[request->op])
 		return -EINVAL;
 	if (request->op == WEFT_OP_ATOMIC)
 		return check_atomic(request);

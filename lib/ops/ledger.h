@@ -61,44 +61,28 @@ struct wf_ledger {
 	struct wf_tallies *tallies;
 };
 
-/* For the cases that wf_request_check() has no short way through. */
-int64_t wf_request_check_fully(const struct weft_request *request);
+/* The length of a valid request, or weft_post()'s error. */
+int64_t wf_request_check(const struct weft_request *request);
 /* May the QP have another request, now that the channel seems half full? */
 bool wf_ledger_has_share(struct wf_ledger *ledger, uint32_t qp_id);
 void wf_request_capture_fully(struct weft_request *request, union wf_captured *captured);
 
-/* The flags that each operation takes. */
-WF_INLINE unsigned wf_request_flags(unsigned op)
+/*
+ * Is it a valid request of the commonest form: one buffer, and no flag but WEFT_QUIET? The paths
+ * that take `plain` are compiled once more for these, without all that they can't need.
+ */
+WF_INLINE bool wf_request_is_plain(const struct weft_request *request, unsigned op)
 {
-	static const uint8_t flags[WEFT_OP_RECV_MULTI + 1] = {
-		[WEFT_OP_SEND] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WEFT_INVALIDATE,
-		[WEFT_OP_WRITE] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
-		[WEFT_OP_READ] = WEFT_QUIET | WEFT_RELAXED,
-		[WEFT_OP_ATOMIC] = WEFT_QUIET,
-		[WEFT_OP_INVALIDATE] = WEFT_QUIET,
-	};
+	const uint32_t ignored = (op == WEFT_OP_RECV ? 0 : WEFT_QUIET << 8) | UINT32_C(0xff) << 24;
 
-	return flags[op];
-}
-
-/* The length of a valid request, or weft_post()'s error. */
-WF_INLINE int64_t wf_request_check(const struct weft_request *request)
-{
-	const unsigned op = request->op;
-
-	if (likely((op <= WEFT_OP_READ || op == WEFT_OP_RECV) && request->iov_count == 0 &&
-		   !(request->flags & ~wf_request_flags(op)) && request->buffer != NULL &&
-		   request->length_bytes <= (request->flags & WEFT_INLINE
-						     ? WEFT_MAX_INLINE_BYTES
-						     : WEFT_MAX_MESSAGE_BYTES)))
-		return request->length_bytes;
-	return wf_request_check_fully(request);
+	return (wf_load32(&request->op) & ~ignored) == op && request->buffer != NULL &&
+	       request->length_bytes <= WEFT_MAX_MESSAGE_BYTES;
 }
 
 WF_INLINE bool wf_ledger_owns(const struct wf_ledger *ledger, weft_qp qp)
 {
-	return (qp & WF_HANDLE_CHANNEL_MASK) == ledger->channel_bits &&
-	       (qp & WF_HANDLE_ID_MASK) <= ledger->max_qp_id;
+	return (qp & (WF_HANDLE_CHANNEL_MASK | WF_HANDLE_ID_MASK)) - ledger->channel_bits <=
+	       ledger->max_qp_id;
 }
 
 WF_INLINE bool wf_op_receives(unsigned op)
@@ -106,17 +90,14 @@ WF_INLINE bool wf_op_receives(unsigned op)
 	return op >= WEFT_OP_RECV;
 }
 
-/* Check a request and count it. Returns its length, or weft_post()'s error. */
-WF_INLINE int64_t wf_ledger_admit(struct wf_ledger *ledger, const struct weft_request *request)
+/* Count a valid request. Returns 0, or weft_post()'s error. */
+WF_INLINE int wf_ledger_admit(struct wf_ledger *ledger, weft_qp qp, unsigned op)
 {
-	const int64_t length = wf_request_check(request);
-	const uint32_t qp_id = request->qp & WF_HANDLE_ID_MASK;
+	const uint32_t qp_id = qp & WF_HANDLE_ID_MASK;
 
-	if (unlikely(length < 0))
-		return length;
-	if (unlikely(!wf_ledger_owns(ledger, request->qp)))
+	if (unlikely(!wf_ledger_owns(ledger, qp)))
 		return -EBADF;
-	if (wf_op_receives(request->op)) {
+	if (wf_op_receives(op)) {
 		if (unlikely(ledger->receives == ledger->receive_depth))
 			return -EAGAIN;
 		ledger->receives++;
@@ -127,7 +108,7 @@ WF_INLINE int64_t wf_ledger_admit(struct wf_ledger *ledger, const struct weft_re
 		ledger->requests++;
 		ledger->requests_by_qp[qp_id]++;
 	}
-	return length;
+	return 0;
 }
 
 WF_INLINE bool wf_request_needs_capture(const struct weft_request *request)

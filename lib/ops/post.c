@@ -16,7 +16,7 @@ static enum wf_cause screen(const struct wf_node *node, const struct wf_qp *qp, 
 }
 
 WF_INLINE struct wf_work *make_work(struct wf_client *client, struct wf_busy *busy,
-				    const struct weft_request *request, uint32_t length)
+				    const struct weft_request *request, uint32_t length, bool plain)
 {
 	struct wf_work *work = wf_pool_take(&client->works);
 
@@ -29,10 +29,13 @@ WF_INLINE struct wf_work *make_work(struct wf_client *client, struct wf_busy *bu
 	work->maybe_executed = false;
 	work->is_long = false;
 	work->request = *request;
+	if (plain)
+		return work;
 	work->request.length_bytes = length;
-	work->request.atomic_type &= 0x7f; /* The phase bit, if it came through a ring. */
+	work->request.atomic_type = request->atomic_type & 0x7f; /* Less a ring's phase bit. */
 	if (wf_request_needs_capture(request))
-		wf_request_capture(&work->request, &work->captured);
+		wf_request_capture(&work->request,
+				   &client->captured[work - (struct wf_work *)client->works.base]);
 	return work;
 }
 
@@ -50,7 +53,8 @@ static WF_NOINLINE void submit_unusual(struct wf_node *node, struct wf_client *c
 		if (binding != NULL) {
 			wf_unbind(&client->bindings, binding);
 			done.length_bytes = 0;
-			wf_complete_request(node, client, qp, &done);
+			wf_count_quiet(client, done.qp,
+				       wf_complete_request(node, client, qp, &done));
 			return;
 		}
 		cause = WF_CAUSE_NOT_BOUND;
@@ -62,7 +66,7 @@ static WF_NOINLINE void submit_unusual(struct wf_node *node, struct wf_client *c
 
 	/* The QP is halted. The request fails in its turn. */
 	struct wf_busy *busy = wf_busy_borrow(node, qp);
-	struct wf_work *work = make_work(client, busy, request, 0);
+	struct wf_work *work = make_work(client, busy, request, 0, true);
 
 	work->state = WF_WORK_DONE;
 	work->cause = WF_CAUSE_FLUSHED;
@@ -70,59 +74,103 @@ static WF_NOINLINE void submit_unusual(struct wf_node *node, struct wf_client *c
 	wf_retire(node, busy);
 }
 
-WF_INLINE void submit_request(struct wf_node *node, struct wf_qp *qp, struct wf_busy *busy,
-			      struct wf_work *work)
+WF_INLINE void submit_request(struct wf_node *node, struct wf_client *client, struct wf_qp *qp,
+			      const struct weft_request *request, uint32_t length, unsigned op,
+			      bool plain)
 {
-	wf_work_queue_append(&busy->requests, work);
-	if (busy->cursor != NULL)
-		return;
-
+	struct wf_busy *busy = wf_busy_borrow(node, qp);
 	struct wf_peer *peer = wf_peer_of(node, qp);
-
 	/* Skip the ready list when nobody is in it. Even a long request gets one record this way.
 	 */
-	busy->cursor = work;
-	if (likely(peer->ready.first == NULL && wf_may_send(qp, busy) &&
-		   wf_emit(node, peer, qp, busy, work) && work->state != WF_WORK_SENDING)) {
-		busy->cursor = NULL;
+	const bool goes_now = !(qp->flags & (WF_QP_BLOCKED | WF_QP_THROTTLED)) &&
+			      busy->cursor == NULL && busy->long_reads == 0 &&
+			      peer->ready.first == NULL;
+	struct wf_work *work = make_work(client, busy, request, length, plain);
+
+	wf_work_queue_append(&busy->requests, work);
+	if (likely(goes_now &&
+		   wf_emit(node, peer, qp, busy, work, plain ? request : &work->request, op,
+			   plain) &&
+		   work->state != WF_WORK_SENDING)) {
 		wf_flow_written(&node->flows, &peer->traffic);
-	} else {
+	} else if (busy->cursor == NULL) {
+		busy->cursor = work;
 		wf_schedule(node, busy);
 	}
 }
 
 WF_INLINE void submit(struct wf_node *node, struct wf_client *client,
-		      const struct weft_request *request, uint32_t length)
+		      const struct weft_request *request, uint32_t length, unsigned op, bool plain)
 {
 	struct wf_qp *qp = wf_qp_find(node, client, request->qp);
 
-	if (wf_op_receives(request->op)) {
+	if (wf_op_receives(op)) {
 		if (likely(qp != NULL && !(qp->flags & WF_QP_TAKES_NO_POSTS) &&
 			   qp->receiver_id == (request->qp & WF_HANDLE_ID_MASK))) {
 			struct wf_busy *busy = wf_busy_borrow(node, qp);
 
-			wf_receive_post(node, busy, make_work(client, busy, request, length));
+			wf_receive_post(node, busy,
+					make_work(client, busy, request, length, plain));
 			return;
 		}
-	} else if (likely(qp != NULL && request->op != WEFT_OP_INVALIDATE &&
+	} else if (likely(qp != NULL && op != WEFT_OP_INVALIDATE &&
 			  !(qp->flags & (WF_QP_TAKES_NO_POSTS | WF_QP_SHARED | WF_QP_HALTED)))) {
-		struct wf_busy *busy = wf_busy_borrow(node, qp);
-
-		submit_request(node, qp, busy, make_work(client, busy, request, length));
+		submit_request(node, client, qp, request, length, op, plain);
 		return;
 	}
 	submit_unusual(node, client, qp, request);
 }
 
+/* Check and count a request, unless ledger is NULL because it has done so, and submit it. */
+WF_INLINE int post(struct wf_node *node, struct wf_client *client, struct wf_ledger *ledger,
+		   const struct weft_request *request, unsigned op, bool plain)
+{
+	int64_t length = request->length_bytes;
+
+	if (ledger != NULL) {
+		if (!plain)
+			length = wf_request_check(request);
+
+		const int error =
+			length < 0 ? (int)length : wf_ledger_admit(ledger, request->qp, op);
+
+		if (unlikely(error != 0))
+			return error;
+	}
+	submit(node, client, request, (uint32_t)length, op, plain);
+	return 0;
+}
+
+static WF_NOINLINE int post_any(struct wf_node *node, struct wf_client *client,
+				struct wf_ledger *ledger, const struct weft_request *request)
+{
+	return post(node, client, ledger, request, request->op, false);
+}
+
+WF_INLINE int dispatch(struct wf_node *node, struct wf_client *client, struct wf_ledger *ledger,
+		       const struct weft_request *request)
+{
+	if (wf_request_is_plain(request, WEFT_OP_SEND))
+		return post(node, client, ledger, request, WEFT_OP_SEND, true);
+	if (wf_request_is_plain(request, WEFT_OP_WRITE))
+		return post(node, client, ledger, request, WEFT_OP_WRITE, true);
+	if (wf_request_is_plain(request, WEFT_OP_RECV))
+		return post(node, client, ledger, request, WEFT_OP_RECV, true);
+	if (wf_request_is_plain(request, WEFT_OP_READ))
+		return post(node, client, ledger, request, WEFT_OP_READ, true);
+	if (request->op == WEFT_OP_ATOMIC)
+		return post(node, client, ledger, request, WEFT_OP_ATOMIC, false);
+	return post_any(node, client, ledger, request);
+}
+
 int wf_channel_post(struct wf_node *node, struct wf_channel *channel,
 		    const struct weft_request *requests, int count)
 {
-	for (int i = 0; i < count; i++) {
-		const int64_t length = wf_ledger_admit(&channel->ledger, &requests[i]);
+	for (const struct weft_request *request = requests; request < requests + count; request++) {
+		const int error = dispatch(node, &channel->client, &channel->ledger, request);
 
-		if (unlikely(length < 0))
-			return i > 0 ? i : (int)length;
-		submit(node, &channel->client, &requests[i], (uint32_t)length);
+		if (unlikely(error != 0))
+			return request > requests ? (int)(request - requests) : error;
 	}
 	return count;
 }
@@ -132,10 +180,7 @@ unsigned wf_client_consume(struct wf_node *node, struct wf_client *client, struc
 {
 	unsigned count = 0;
 
-	for (; count < max && wf_ring_peek(ring); count++, ring->position++) {
-		const struct weft_request *request = &wf_ring_slot(ring)->request;
-
-		submit(node, client, request, request->length_bytes);
-	}
+	for (; count < max && wf_ring_peek(ring); count++, ring->position++)
+		dispatch(node, client, NULL, &wf_ring_slot(ring)->request);
 	return count;
 }

@@ -17,7 +17,8 @@ static bool is_multi(const struct wf_work *receive)
 	return receive->request.op == WEFT_OP_RECV_MULTI;
 }
 
-void wf_receive_close_first(struct wf_busy *queue)
+/* Move the first receive out of its queue, to end once the messages that claimed it have landed. */
+static void close_first(struct wf_busy *queue)
 {
 	struct wf_work *receive = queue->receives.first;
 
@@ -52,7 +53,7 @@ uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t 
 		if (receive->state == WF_WORK_QUEUED ||
 		    (bytes > receive->request.length_bytes && receive->next == NULL))
 			return WF_QP_HALTED;
-		wf_receive_close_first(queue);
+		close_first(queue);
 		wf_receive_release(node, receive);
 	}
 	if (receive == NULL)
@@ -62,8 +63,11 @@ uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t 
 
 	*claim = (struct wf_claim){receive, receive->done_bytes};
 	receive->fillers++;
-	if (!is_multi(receive) || !wf_receive_take(receive, bytes))
-		wf_receive_close_first(queue);
+	receive->state = WF_WORK_SENDING;
+	receive->done_bytes = (uint32_t)WF_MIN(wf_next_offset(claim->offset, bytes),
+					       receive->request.length_bytes);
+	if (!is_multi(receive) || receive->done_bytes >= wf_full_offset(&receive->request))
+		close_first(queue);
 	return 0;
 }
 

@@ -45,37 +45,28 @@ WF_INLINE void wf_receive_post(struct wf_node *node, struct wf_busy *queue, stru
 		wf_receive_wake(node, queue);
 }
 
-/* Set aside the next bytes of a multi-message receive. Returns false if that leaves it full. */
-WF_INLINE bool wf_receive_take(struct wf_work *receive, uint32_t bytes)
+/* Where the message after this one starts in a multi-message receive. */
+WF_INLINE uint64_t wf_next_offset(uint32_t offset, uint32_t bytes)
 {
-	const uint32_t length = receive->request.length_bytes;
-
-	receive->done_bytes = WF_MIN((receive->done_bytes + bytes + 7) & ~7U, length);
-	receive->state = WF_WORK_SENDING;
-	return receive->done_bytes < length &&
-	       length - receive->done_bytes >= receive->request.min_free_bytes;
+	return ((uint64_t)offset + bytes + 7) & ~UINT64_C(7);
 }
 
-/* Report a message that has landed, whole, in the receive that it claimed. */
-WF_INLINE void wf_receive_report(struct wf_node *node, struct wf_client *client,
-				 const struct wf_qp *qp, uint32_t qp_id,
-				 const struct wf_claim *claim, uint32_t bytes,
-				 struct wf_landing landing, bool multi)
+/* A multi-message receive is full once its next offset reaches this. */
+WF_INLINE uint32_t wf_full_offset(const struct weft_request *request)
 {
-	const struct weft_request *request = &claim->receive->request;
+	const uint64_t wanted = WF_MAX(request->min_free_bytes, 1) - 1;
 
-	if (multi) {
-		landing.buffer = claim->offset != 0 ? (uint8_t *)request->buffer + claim->offset
-						    : request->buffer;
-		landing.flags |= WEFT_MULTI;
-	} else {
-		landing.buffer = request->iov_count == 0 ? request->buffer : NULL;
-	}
-	wf_complete(node, client, request->id, wf_handle_of(client, qp, qp_id), qp->context,
-		    WEFT_OP_RECV, bytes, &landing, multi ? WF_BUDGET_ARRIVAL : WF_BUDGET_RECEIVE);
+	return request->length_bytes - (uint32_t)WF_MIN(wanted, request->length_bytes);
 }
 
-/* Move the first receive out of its queue, to end once the messages that claimed it have landed. */
-void wf_receive_close_first(struct wf_busy *queue);
+/* Report a message that has landed, whole, in a receive. */
+WF_INLINE void wf_receive_report(struct wf_ring *ring, const struct wf_client *client,
+				 const struct wf_qp *qp, uint32_t qp_id, uint64_t id,
+				 uint32_t bytes, struct wf_landing landing, bool multi)
+{
+	landing.flags |= multi ? WEFT_MULTI : 0;
+	wf_completion_write(ring, id, wf_handle_of(client, qp, qp_id), qp->context, WEFT_OP_RECV,
+			    bytes, &landing, multi ? WF_BUDGET_ARRIVAL : WF_BUDGET_RECEIVE);
+}
 
 #endif

@@ -55,6 +55,9 @@ enum wf_qp_flags {
 	WF_QP_TELLS = WF_QP_TELL_REQUEST | WF_QP_TELL_CONNECTED | WF_QP_TELL_CLOSED,
 	WF_QP_WANTS = WF_QP_WANTS_RECEIVE | WF_QP_WANTS_ARRIVAL,
 	WF_QP_TAKES_NO_POSTS = WF_QP_UNANSWERED | WF_QP_DRAINING | WF_QP_ENDED,
+	/* With one of these it can't simply execute the next request that comes. */
+	WF_QP_UNUSUAL = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_ENDED |
+			WF_QP_DISCARDING | WF_QP_RECEIVING,
 	WF_QP_BLOCKED = WF_QP_CONNECTING | WF_QP_OWES_ACCEPT | WF_QP_PAUSED,
 };
 
@@ -112,7 +115,6 @@ struct wf_work {
 	bool maybe_executed;
 	bool is_long; /* A read that the target serves in turn. */
 	_Alignas(WF_CACHE_LINE) struct weft_request request;
-	union wf_captured captured;
 };
 
 struct wf_work_queue {
@@ -202,6 +204,7 @@ struct wf_peer {
 struct wf_client {
 	struct wf_ring completions;
 	struct wf_pool works;
+	union wf_captured *captured; /* One for each of those; apart, since few use it. */
 	uint64_t channel_bits;
 	struct wf_tallies *tallies;
 	uint32_t arrivals; /* Ever reserved. */

@@ -56,15 +56,18 @@ static void finish_send(struct wf_node *node, const struct wf_qp *qp,
 		if (binding != NULL)
 			wf_unbind(&client->bindings, binding);
 	}
-	wf_receive_report(node, client, qp, wf_qp_id(node, qp),
-			  &(struct wf_claim){receive, (uint32_t)inbound->addr},
+	uint8_t *buffer = receive->request.iov_count == 0 ? receive->request.buffer : NULL;
+
+	wf_receive_report(&client->completions, client, qp, wf_qp_id(node, qp), receive->request.id,
 			  inbound->total_bytes,
 			  (struct wf_landing){
+				  .buffer = inbound->addr != 0 ? buffer + inbound->addr : buffer,
 				  .immediate = inbound->immediate,
 				  .invalidated = (uint32_t)inbound->key,
 				  .flags = inbound->flags,
 			  },
 			  receive->request.op == WEFT_OP_RECV_MULTI);
+	node->completed++;
 	receive->fillers--;
 	wf_receive_release(node, receive);
 }
@@ -189,7 +192,7 @@ static bool start_receiving(struct wf_node *node, struct wf_qp *qp, const struct
 	return wf_execute_more(node, qp, record->body, record->body_bytes);
 }
 
-bool wf_execute_any_send(struct wf_node *node, struct wf_qp *qp, struct wf_record record)
+bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record record)
 {
 	struct wf_options options;
 	struct wf_claim claim;

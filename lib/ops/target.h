@@ -20,7 +20,7 @@ void wf_refusal_sent(struct wf_node *node, struct wf_qp *qp);
 bool wf_restart(struct wf_node *node, struct wf_qp *qp);
 
 /* Any send or write: with options, or of several records, or one that will be refused. */
-bool wf_execute_any_send(struct wf_node *node, struct wf_qp *qp, struct wf_record record);
+bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record record);
 bool wf_execute_any_write(struct wf_node *node, struct wf_qp *qp, struct wf_record record);
 bool wf_execute_more(struct wf_node *node, struct wf_qp *qp, const uint8_t *payload,
 		     uint32_t bytes);
@@ -34,6 +34,15 @@ void wf_stream_start(struct wf_node *node, struct wf_peer *peer, struct wf_qp *q
 bool wf_stream_emit(struct wf_node *node, struct wf_peer *peer);
 void wf_streams_end(struct wf_node *node, struct wf_qp *qp);
 
+/* The QP that a record names, if it is one of this flow's. A free slot is no flow's. */
+WF_INLINE struct wf_qp *wf_qp_of_record(const struct wf_node *node, uint32_t flow_id,
+					const struct wf_record *record)
+{
+	struct wf_qp *qp = &node->qps[record->qp_id <= node->qp_pool.touched ? record->qp_id : 0];
+
+	return likely(qp->flow_id == flow_id) ? qp : NULL;
+}
+
 /* Check the key and address at the start of a record's body. If they fail, refuse the request. */
 WF_INLINE bool wf_target_check(struct wf_node *node, struct wf_qp *qp, const uint8_t *body,
 			       uint64_t bytes, enum weft_access right, uint8_t **where)
@@ -44,43 +53,6 @@ WF_INLINE bool wf_target_check(struct wf_node *node, struct wf_qp *qp, const uin
 	if (unlikely(cause != WF_CAUSE_NONE))
 		wf_refuse(node, qp, cause, 0);
 	return cause == WF_CAUSE_NONE;
-}
-
-WF_INLINE bool wf_execute_send(struct wf_node *node, struct wf_qp *qp,
-			       const struct wf_record *record)
-{
-	struct wf_busy *queue = wf_receives_of(node, qp);
-	struct wf_work *receive = queue->receives.first;
-	struct wf_client *client = queue->client;
-	const uint32_t bytes = record->body_bytes;
-
-	if (unlikely(record->flags != 0 || receive == NULL ||
-		     bytes > receive->request.length_bytes - receive->done_bytes))
-		return wf_execute_any_send(node, qp, *record);
-
-	const struct wf_claim claim = {receive, receive->done_bytes};
-
-	if (receive->request.op == WEFT_OP_RECV) {
-		wf_scatter(&receive->request, 0, record->body, bytes);
-		wf_receive_report(node, client, qp, record->qp_id, &claim, bytes,
-				  (struct wf_landing){0}, false);
-		queue->receives.first = receive->next;
-		wf_pool_give(&client->works, receive);
-		wf_busy_return(node, queue);
-	} else if (likely(wf_arrival_reserve(client))) {
-		wf_scatter(&receive->request, claim.offset, record->body, bytes);
-		wf_receive_report(node, client, qp, record->qp_id, &claim, bytes,
-				  (struct wf_landing){0}, true);
-		if (unlikely(!wf_receive_take(receive, bytes))) {
-			wf_receive_close_first(queue);
-			wf_receive_release(node, receive);
-			wf_busy_return(node, queue);
-		}
-	} else {
-		return wf_execute_any_send(node, qp, *record);
-	}
-	qp->executed++;
-	return true;
 }
 
 WF_INLINE bool wf_execute_write(struct wf_node *node, struct wf_qp *qp,

@@ -17,7 +17,7 @@ static bool emit_request(struct wf_node *node, struct wf_peer *peer)
 	struct wf_busy *busy = WF_CONTAINER_OF(peer->ready.first, struct wf_busy, ready);
 	struct wf_work *work = busy->cursor;
 
-	if (!wf_emit(node, peer, busy->qp, busy, work))
+	if (!wf_emit(node, peer, busy->qp, busy, work, &work->request, work->request.op, false))
 		return false;
 	if (busy->ready.next != NULL) {
 		wf_list_remove(&peer->ready, &busy->ready);
