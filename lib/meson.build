@@ -59,6 +59,7 @@ runtime_sources = files(
         'engine/sleep.c',
         'engine/threads.c',
         'mem/mapping.c',
+        'mem/pins.c',
 )
 
 driver_list = []

@@ -71,9 +71,11 @@ uint8_t *weft_delay_line_add(struct delay_line *line, const struct weft_tx_packe
 	struct held_packet *copy = take_slot(line);
 
 	copy->to = *packet->to;
-	copy->length_bytes = (uint16_t)(packet->data_bytes + packet->tail_bytes);
+	copy->tail = packet->tail;
+	copy->tail_bytes = line->borrows && packet->tail_key != 0 ? packet->tail_bytes : 0;
+	copy->length_bytes = (uint16_t)(packet->data_bytes + packet->tail_bytes - copy->tail_bytes);
 	memcpy(copy->data, packet->data, packet->data_bytes);
-	if (packet->tail_bytes != 0)
+	if (packet->tail_bytes != copy->tail_bytes)
 		memcpy(copy->data + packet->data_bytes, packet->tail, packet->tail_bytes);
 
 	if (overtakes == 0) {
@@ -98,7 +100,9 @@ static unsigned gather_due(struct delay_line *line, uint64_t until_ns,
 		burst[count++] = (struct weft_tx_packet){
 			.to = &packet->to,
 			.data = packet->data,
+			.tail = packet->tail,
 			.data_bytes = packet->length_bytes,
+			.tail_bytes = packet->tail_bytes,
 		};
 	return count;
 }
@@ -111,6 +115,12 @@ static void retire(struct delay_line *line, unsigned count)
 		TAILQ_REMOVE(&line->in_flight, packet, link);
 		TAILQ_INSERT_HEAD(&line->spare, packet, link);
 	}
+}
+
+void weft_delay_line_drop(struct delay_line *line)
+{
+	while (!TAILQ_EMPTY(&line->in_flight))
+		retire(line, 1);
 }
 
 static uint64_t first_due_ns(const struct held_list *list)

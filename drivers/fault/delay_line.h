@@ -15,6 +15,8 @@ struct held_packet {
 	uint64_t due_ns;         /* When it leaves the list that it is on. */
 	uint32_t overtakes_left; /* Packets that have yet to pass it. */
 	uint16_t length_bytes;
+	uint16_t tail_bytes; /* Borrowed, not copied. */
+	const uint8_t *tail;
 	uint8_t headroom[WEFT_HEADROOM_BYTES];
 	uint8_t data[];
 };
@@ -32,6 +34,7 @@ struct delay_line {
 	uint32_t capacity;
 	uint32_t touched; /* Slots that have ever been used. */
 	uint32_t held;
+	bool borrows; /* Pinned tails are read only when their packets leave. */
 };
 
 /* False if there is no memory. */
@@ -53,6 +56,9 @@ uint8_t *weft_delay_line_add(struct delay_line *line, const struct weft_tx_packe
 /* Send to lower what is due by until_ns. Returns when more will be; 0 if the line is empty. */
 uint64_t weft_delay_line_release(struct delay_line *line, const struct weft_driver *driver,
 				 struct weft_queue *lower, uint64_t until_ns, uint64_t now_ns);
+
+/* Lose every packet that is not set aside. */
+void weft_delay_line_drop(struct delay_line *line);
 
 /* The earlier of two deadlines, of which 0 means never. */
 static inline uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns)

@@ -25,6 +25,7 @@ struct fault_queue {
 	uint64_t now_ns; /* The latest time that it was told. */
 	uint32_t packet_bytes;
 	struct fault_plan plan;
+	struct delay_line unread; /* Under release_us: what the device has yet to read. */
 	struct delay_line line;
 };
 
@@ -32,6 +33,7 @@ struct fault_queue {
 struct fault_device {
 	struct weft_device base;
 	struct weft_device *lower;
+	struct weft_pin any_pin;
 	uint32_t queue_count;
 	struct weft_queue *queues[];
 };
@@ -49,18 +51,6 @@ static struct weft_device *lower_of(const struct weft_device *device)
 static uint32_t bytes_of(const struct weft_tx_packet *packet)
 {
 	return (uint32_t)packet->data_bytes + packet->tail_bytes;
-}
-
-/* Send what is due, and ask to be polled when more is, here or beneath. */
-static void release(struct fault_queue *queue, uint64_t now_ns)
-{
-	uint64_t due_ns = 0;
-
-	queue->now_ns = now_ns;
-	if (queue->line.held != 0)
-		due_ns = weft_delay_line_release(&queue->line, queue->lower_driver, queue->lower,
-						 now_ns, now_ns);
-	queue->base.deadline_ns = earlier_deadline(due_ns, queue->lower->deadline_ns);
 }
 
 /* Pass on the survivors in one burst, without touching their bytes. */
@@ -122,8 +112,8 @@ static unsigned send_copies(struct fault_queue *queue, const struct weft_tx_pack
 	return taken;
 }
 
-static unsigned fault_send(struct weft_queue *base, const struct weft_tx_packet *packets,
-			   unsigned count, uint64_t now_ns)
+static unsigned send_harmed(struct weft_queue *base, const struct weft_tx_packet *packets,
+			    unsigned count, uint64_t now_ns)
 {
 	struct fault_queue *queue = queue_of(base);
 	unsigned taken = fault_only_drops(&queue->plan)
@@ -131,8 +121,80 @@ static unsigned fault_send(struct weft_queue *base, const struct weft_tx_packet 
 				 : send_copies(queue, packets, count, now_ns);
 
 	queue->taken_packets += taken;
+	return taken;
+}
+
+/* Pass on the unread packets that are due by until_ns. Returns when more will be, or 0. */
+static uint64_t read_late(struct fault_queue *queue, uint64_t until_ns)
+{
+	static const struct weft_driver next_stage = {.send = send_harmed};
+
+	return weft_delay_line_release(&queue->unread, &next_stage, &queue->base, until_ns,
+				       queue->now_ns);
+}
+
+/* Send what is due, and ask to be polled when more is, here or beneath. */
+static void release(struct fault_queue *queue, uint64_t now_ns)
+{
+	uint64_t due_ns = 0;
+
+	queue->now_ns = now_ns;
+	if (queue->unread.held != 0)
+		due_ns = read_late(queue, now_ns);
+	if (queue->line.held != 0)
+		due_ns = earlier_deadline(due_ns,
+					  weft_delay_line_release(&queue->line, queue->lower_driver,
+								  queue->lower, now_ns, now_ns));
+	queue->base.deadline_ns = earlier_deadline(due_ns, queue->lower->deadline_ns);
+}
+
+static unsigned fault_send(struct weft_queue *base, const struct weft_tx_packet *packets,
+			   unsigned count, uint64_t now_ns)
+{
+	struct fault_queue *queue = queue_of(base);
+	unsigned taken = 0;
+
+	if (queue->plan.release_ns == 0)
+		taken = send_harmed(base, packets, count, now_ns);
+	else
+		for (; taken < count && delay_line_room(&queue->unread) != 0; taken++)
+			if (bytes_of(&packets[taken]) <= queue->packet_bytes)
+				weft_delay_line_add(&queue->unread, &packets[taken], 0, now_ns);
 	release(queue, now_ns);
 	return taken;
+}
+
+/* A device that reads late borrows for itself, and needs no pin to. Otherwise the lower does. */
+static bool reads_late(const struct weft_device *device)
+{
+	return queue_of(device->queues[0])->plan.release_ns != 0;
+}
+
+static struct weft_pin *fault_pin(struct weft_device *device, void *start, size_t length_bytes)
+{
+	struct fault_device *own = (struct fault_device *)device;
+
+	return reads_late(device) ? &own->any_pin
+				  : own->lower->driver->pin(own->lower, start, length_bytes);
+}
+
+static void fault_unpin(struct weft_device *device, struct weft_pin *pin)
+{
+	if (!reads_late(device))
+		lower_of(device)->driver->unpin(lower_of(device), pin);
+}
+
+static void fault_reclaim(struct weft_queue *base)
+{
+	struct fault_queue *queue = queue_of(base);
+
+	if (queue->plan.release_ns == 0) {
+		queue->lower_driver->reclaim(queue->lower);
+		return;
+	}
+	read_late(queue, UINT64_MAX);
+	weft_delay_line_drop(&queue->unread);
+	release(queue, queue->now_ns);
 }
 
 static unsigned fault_receive(struct weft_queue *base, struct weft_rx_packet *packets, unsigned max,
@@ -171,6 +233,7 @@ static void fault_format(const struct weft_device *device, const struct weft_add
 static void free_device(struct fault_device *device)
 {
 	for (uint32_t i = 0; i < device->queue_count; i++) {
+		weft_delay_line_free(&queue_of(device->queues[i])->unread);
 		weft_delay_line_free(&queue_of(device->queues[i])->line);
 		free(device->queues[i]);
 	}
@@ -186,6 +249,7 @@ static void fault_close(struct weft_device *base)
 	for (uint32_t i = 0; i < device->queue_count; i++) {
 		struct fault_queue *queue = queue_of(device->queues[i]);
 
+		read_late(queue, UINT64_MAX);
 		weft_delay_line_release(&queue->line, queue->lower_driver, queue->lower, UINT64_MAX,
 					queue->now_ns);
 	}
@@ -209,6 +273,10 @@ static bool add_queue(struct fault_device *device, const struct fault_plan *plan
 	};
 	device->queues[device->queue_count++] = &queue->base;
 	queue->plan.seed = fault_random(plan->seed, device->queue_count);
+	if (plan->release_ns != 0 &&
+	    !weft_delay_line_init(&queue->unread, queue->packet_bytes, plan->release_ns))
+		return false;
+	queue->unread.borrows = true;
 	return fault_only_drops(plan) ||
 	       weft_delay_line_init(&queue->line, queue->packet_bytes, plan->delay_ns);
 }
@@ -224,6 +292,9 @@ static struct fault_device *make_device(const struct weft_device_config *config,
 	device->base = *config->lower;
 	device->base.queues = device->queues;
 	device->lower = config->lower;
+	device->any_pin.key = 1;
+	if (plan->release_ns != 0)
+		device->base.borrow_bytes = 1;
 	if (plan->thresholds[FAULT_CORRUPT] != 0)
 		device->base.flags &= ~(uint32_t)WEFT_DEVICE_MEMORY_ONLY;
 	while (device->queue_count < config->queues)
@@ -265,4 +336,7 @@ const struct weft_driver fault_driver = {
 	.receive = fault_receive,
 	.source = fault_source,
 	.send = fault_send,
+	.pin = fault_pin,
+	.unpin = fault_unpin,
+	.reclaim = fault_reclaim,
 };

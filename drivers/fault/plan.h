@@ -27,6 +27,7 @@ struct fault_plan {
 	uint64_t seed;
 	uint64_t thresholds[FAULT_CHANCES]; /* Probabilities, in units of 2^-63. */
 	uint64_t delay_ns;
+	uint64_t release_ns; /* How long packets wait in the device before it reads their tails. */
 	uint64_t drop_nth;
 	uint64_t max_bytes;
 	uint64_t max_bytes_after;

@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/ip_address.h"
@@ -243,6 +244,14 @@ static int check_config(const struct weft_device_config *config, struct weft_add
 	return 0;
 }
 
+static bool may_lock_without_limit(void)
+{
+	struct rlimit limit;
+
+	return geteuid() == 0 ||
+	       (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
+}
+
 static void describe(struct verbs_device *device, const struct settings *settings, uint32_t mtu)
 {
 	struct weft_device *base = &device->base;
@@ -251,7 +260,9 @@ static void describe(struct verbs_device *device, const struct settings *setting
 		base->packet_bytes = MIN(base->packet_bytes, mtu - IP_OVERHEAD_BYTES);
 	base->framing_bytes = FRAMING_BYTES;
 	base->batching_ns = BATCHING_NS;
-	base->borrow_bytes = settings->zero_copy ? BORROW_BYTES : 0;
+	/* Pins could use up a limit that RC needs for its next peer. */
+	if (settings->zero_copy && (device->datagrams || may_lock_without_limit()))
+		base->borrow_bytes = BORROW_BYTES;
 	/* Less the slots that are lent to the core, or whose credit is on its way. */
 	base->queue_packets = device->datagrams ? (uint32_t)settings->rx_packets - WEFT_MAX_BURST
 						: VERBS_RC_DEPTH - 2 * VERBS_CREDIT_PACKETS;

@@ -32,6 +32,7 @@ WF_INLINE void wf_count(struct wf_counter *counter, uint64_t amount)
 #define WF_STATS(X)        \
 	X(tx_packets)      \
 	X(tx_bytes)        \
+	X(tx_pinned)       \
 	X(rx_packets)      \
 	X(rx_bytes)        \
 	X(retransmits)     \

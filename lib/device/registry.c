@@ -77,7 +77,8 @@ static int check_table(const struct weft_driver *driver)
 				 driver->abi, WEFT_DRIVER_ABI);
 	if (driver == NULL || driver->name == NULL || driver->open == NULL ||
 	    driver->close == NULL || driver->resolve == NULL || driver->receive == NULL ||
-	    driver->source == NULL || driver->send == NULL)
+	    driver->source == NULL || driver->send == NULL ||
+	    (driver->pin != NULL && (driver->unpin == NULL || driver->reclaim == NULL)))
 		return weft_fail(-EINVAL, "the driver's table lacks a required member");
 	return 0;
 }
@@ -172,7 +173,11 @@ int weft_device_open(const char *device_name, const struct weft_device_config *c
 
 	int error = driver->open(&named, device);
 
-	if (error == 0)
-		(*device)->driver = driver;
-	return error;
+	if (error != 0)
+		return error;
+	(*device)->driver = driver;
+	/* A layer may have copied this from the device beneath it. */
+	if (driver->pin == NULL)
+		(*device)->borrow_bytes = 0;
+	return 0;
 }

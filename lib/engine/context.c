@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "engine/engine.h"
 
@@ -69,6 +70,12 @@ static struct wf_secret new_secret(void)
 	return secret;
 }
 
+/* A pin makes its pages resident, which must not exhaust a host that has a huge sparse region. */
+static size_t pin_budget_bytes(void)
+{
+	return (size_t)sysconf(_SC_PHYS_PAGES) / 4 * (size_t)sysconf(_SC_PAGESIZE);
+}
+
 static int create_engines(struct weft_context *ctx, const struct weft_context_attr *attr)
 {
 	const struct weft_device *device = ctx->device;
@@ -93,7 +100,13 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 	};
 	bool has_memory = wf_regions_init(&ctx->regions, attr->max_regions, &region_secret);
 
+	if (has_memory && device->borrow_bytes != 0) {
+		config.flow.reclaim = device->driver->reclaim;
+		ctx->pins = wf_pins_create(ctx->device, pin_budget_bytes());
+		has_memory = ctx->pins != NULL;
+	}
 	for (; has_memory && config.index < attr->engines; config.index++) {
+		config.flow.queue = device->queues[config.index];
 		config.flow.secret = new_secret();
 		ctx->roster.ports[config.index] = device->queues[config.index]->port;
 		ctx->engines[config.index] = wf_engine_create(ctx, &config);
@@ -108,6 +121,9 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 
 static void destroy(struct weft_context *ctx)
 {
+	if (ctx->pins != NULL)
+		wf_context_reclaim(ctx);
+	wf_pins_destroy(ctx->pins);
 	if (ctx->device != NULL)
 		ctx->device->driver->close(ctx->device);
 	for (uint32_t i = 0; i < ctx->roster.count; i++)

@@ -30,6 +30,7 @@ struct wf_engine *wf_engine_create(struct weft_context *ctx, const struct wf_nod
 	engine->queue = ctx->device->queues[config->index];
 	engine->receive = ctx->device->driver->receive;
 	engine->send = ctx->device->driver->send;
+	engine->pins = ctx->pins;
 	wf_lock_init(&engine->lock);
 	if (!wf_node_init(&engine->node, config, wf_clock_read(&engine->clock))) {
 		wf_engine_destroy(engine);
@@ -45,18 +46,34 @@ void wf_engine_destroy(struct wf_engine *engine)
 	wf_unreserve(engine, sizeof(*engine));
 }
 
+static WF_NOINLINE unsigned send_pinned(struct wf_engine *engine, struct weft_tx_packet *packets,
+					unsigned count)
+{
+	struct wf_flow_table *flows = &engine->node.flows;
+
+	wf_pins_tag(engine->pins, packets, count);
+
+	const unsigned taken = engine->send(engine->queue, packets, count, flows->now_ns);
+
+	for (unsigned i = 0; i < taken; i++)
+		wf_count(&flows->stats.tx_pinned, packets[i].tail_key != 0);
+	return taken;
+}
+
 /* Returns false if the driver left some. */
 WF_INLINE bool send_outbox(struct wf_engine *engine)
 {
 	struct wf_flow_table *flows = &engine->node.flows;
 	struct wf_outbox *outbox = &flows->outbox;
-	const struct weft_tx_packet *packets = &outbox->packets[outbox->first];
+	struct weft_tx_packet *packets = &outbox->packets[outbox->first];
 	const unsigned count = WF_MIN(outbox->count - outbox->first, WEFT_MAX_BURST);
 
 	if (count == 0)
 		return true;
 
-	const unsigned taken = engine->send(engine->queue, packets, count, flows->now_ns);
+	const unsigned taken = likely(engine->pins == NULL)
+				       ? engine->send(engine->queue, packets, count, flows->now_ns)
+				       : send_pinned(engine, packets, count);
 	uint64_t bytes = 0;
 
 	for (unsigned i = 0; i < taken; i++)

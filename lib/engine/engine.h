@@ -8,6 +8,7 @@
 
 #include "engine/clock.h"
 #include "engine/lock.h"
+#include "mem/pins.h"
 #include "ops/ops.h"
 #include "weft.h"
 #include "weft_driver.h"
@@ -25,6 +26,7 @@ struct wf_engine {
 			    uint64_t now_ns);
 	unsigned (*send)(struct weft_queue *queue, const struct weft_tx_packet *packets,
 			 unsigned count, uint64_t now_ns);
+	const struct wf_pins *pins; /* The context's. */
 	struct wf_clock clock;
 	struct wf_counter polls; /* By the lock's owner. The keeper watches it. */
 	uint32_t notified; /* The node's count of completions when sleepers were last woken. */
@@ -80,6 +82,7 @@ struct weft_channel {
 struct weft_context {
 	struct weft_device *device;
 	struct wf_regions regions;
+	struct wf_pins *pins; /* NULL if the device borrows nothing. */
 	struct wf_roster roster;
 	uint32_t flags;
 	cpu_set_t engine_cpus; /* Empty unless the application chose. */
@@ -111,6 +114,11 @@ int wf_keeper_start(struct weft_context *ctx);
 int wf_engine_thread_start(struct wf_engine *engine);
 void wf_threads_stop(struct weft_context *ctx);
 int wf_cpus_parse(const char *text, cpu_set_t *cpus);
+
+/* region.c */
+
+/* Wait until the device has given back what it borrowed, and no send holds a key from before. */
+void wf_context_reclaim(struct weft_context *ctx);
 
 /* keeper.c */
 

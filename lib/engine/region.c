@@ -43,6 +43,8 @@ int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr, 
 
 	struct weft_mr *made = wf_region_add(&ctx->regions, ctx, &filled);
 
+	if (made != NULL && ctx->pins != NULL)
+		wf_pins_add(ctx->pins, filled.addr, filled.length_bytes);
 	pthread_mutex_unlock(&ctx->lock);
 	if (made == NULL)
 		return weft_fail(-ENOSPC, "the context is at its limit of %u regions (max_regions)",
@@ -54,6 +56,17 @@ int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr, 
 uint64_t weft_mr_key(const struct weft_mr *mr)
 {
 	return wf_grant_key(&mr->grant);
+}
+
+void wf_context_reclaim(struct weft_context *ctx)
+{
+	for (uint32_t i = 0; i < ctx->roster.count; i++) {
+		struct wf_engine *engine = ctx->engines[i];
+
+		wf_lock_borrow(&engine->lock);
+		ctx->device->driver->reclaim(engine->queue);
+		wf_lock_return(&engine->lock);
+	}
 }
 
 void weft_mr_deregister(struct weft_mr *mr)
@@ -74,6 +87,10 @@ void weft_mr_deregister(struct weft_mr *mr)
 		wf_lock_return(&engine->lock);
 	}
 	pthread_mutex_lock(&ctx->lock);
+	if (ctx->pins != NULL && wf_pins_withdraw(ctx->pins, mr->grant.base, mr->grant.bytes)) {
+		wf_context_reclaim(ctx);
+		wf_pins_settle(ctx->pins);
+	}
 	wf_region_remove(&ctx->regions, mr);
 	pthread_mutex_unlock(&ctx->lock);
 }

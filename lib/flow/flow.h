@@ -170,6 +170,13 @@ struct wf_flow_config {
 	uint32_t queue_packets;
 	uint32_t batching_ns;
 	bool crc_optional;
+	/*
+	 * Set if the device may read tails late, as it does in order. Only a segment's first
+	 * transmission then has one, so an acknowledgement shows that the device is done with it.
+	 * This takes back the tails of segments that are not acknowledged.
+	 */
+	void (*reclaim)(struct weft_queue *queue);
+	struct weft_queue *queue;
 };
 
 /* An engine's flows. */
@@ -255,7 +262,7 @@ bool wf_flow_extend(struct wf_flow_table *table, struct wf_traffic *traffic,
 /* End the newest segment with bytes that stay where they are until it is acknowledged. */
 void wf_flow_attach(struct wf_traffic *traffic, const uint8_t *tail, uint32_t tail_bytes);
 /* Copy in everything that is attached, so that its owners can have it back. */
-void wf_flow_detach(struct wf_traffic *traffic);
+void wf_flow_detach(const struct wf_flow_table *table, struct wf_traffic *traffic);
 
 /* How much a transmission includes beyond closed segments. */
 enum wf_push {

@@ -30,6 +30,8 @@ void wf_handshake_reset(struct wf_flow_table *table, const struct weft_address *
 void wf_flow_signal(struct wf_flow_table *table, struct wf_flow *flow, enum wf_packet_type type,
 		    uint16_t value, const uint8_t *body, uint32_t body_bytes);
 void wf_flow_send_ack(struct wf_flow_table *table, struct wf_flow *flow);
+/* See that the device reads none of the flow's tails from now on. */
+void wf_flow_reclaim(const struct wf_flow_table *table, const struct wf_traffic *traffic);
 
 /* recovery.c */
 /* Apply the newest packet's acknowledgement. Returns false if it is one of something unsent. */

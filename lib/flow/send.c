@@ -96,10 +96,17 @@ static void copy_tail(struct wf_segment *segment)
 	segment->tail_bytes = 0;
 }
 
-void wf_flow_detach(struct wf_traffic *traffic)
+void wf_flow_reclaim(const struct wf_flow_table *table, const struct wf_traffic *traffic)
+{
+	if (table->config.reclaim != NULL && traffic->has_tails && traffic->segments != 0)
+		table->config.reclaim(table->config.queue);
+}
+
+void wf_flow_detach(const struct wf_flow_table *table, struct wf_traffic *traffic)
 {
 	if (!traffic->has_tails)
 		return;
+	wf_flow_reclaim(table, traffic);
 	for (struct wf_segment *segment = traffic->oldest; segment != NULL; segment = segment->next)
 		if (segment->tail_bytes != 0)
 			copy_tail(segment);
@@ -219,6 +226,8 @@ static WF_NOINLINE void resend(struct wf_flow_table *table, struct wf_traffic *t
 {
 	const uint32_t bytes = wf_segment_bytes(segment);
 
+	if (table->config.reclaim != NULL && segment->tail_bytes != 0)
+		copy_tail(segment);
 	wf_segment_unlist(traffic, segment);
 	send_segment(table, traffic, segment);
 	wf_count(&table->stats.retransmits, 1);

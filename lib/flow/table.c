@@ -165,6 +165,7 @@ void wf_flow_fail(struct wf_flow_table *table, struct wf_flow *flow, enum wf_cau
 	while (&table->flows[*id] != flow)
 		id = &table->flows[*id].hash_next;
 	*id = flow->hash_next;
+	wf_flow_reclaim(table, traffic);
 	flow->state = WF_FLOW_FAILED;
 	flow->cause = (uint8_t)cause;
 	wf_timer_set(table, traffic, WF_NEVER);

@@ -92,7 +92,8 @@ struct weft_context_attr {
 	const char *eal_args;
 	/**
 	 * Harm what this end sends, as "KEY=VALUE[,...]": loss, reorder, duplicate
-	 * and corrupt are probabilities; delay_us and seed are integers.
+	 * and corrupt are probabilities; delay_us, release_us (how late the
+	 * device reads registered memory) and seed are integers.
 	 */
 	const char *fault;
 	/** CPUs for the threads of ring-mode engines, in engine order, as "2,4-6". */
@@ -189,6 +190,7 @@ struct weft_stats {
 	uint64_t drops_no_room;   /**< Went past max_held_packets or max_peers. */
 	uint64_t peers;           /**< Now: peers with a flow. */
 	uint64_t qps;             /**< Now: QP ids in use. */
+	uint64_t tx_pinned;       /**< Packets whose payload the device could read from a region. */
 };
 
 /** For weft_stats_get(): the sum over a context's engines. */
@@ -434,6 +436,9 @@ struct weft_mr_attr {
  * Register memory for peers to access. Local buffers need no registration.
  * Regions may overlap, and memory may belong to several contexts.
  *
+ * On a device that can send from it without a copy, the memory is also pinned,
+ * which makes it resident. Where that fails it is copied, which is no error.
+ *
  * Thread: any.
  *
  * Lifetime: keep the memory mapped until weft_mr_deregister() returns.
@@ -453,7 +458,8 @@ uint64_t weft_mr_key(const struct weft_mr *mr);
  * Kill the region's key and those bound to it. On return no access is under way
  * or will start; a peer's request that was half done fails. NULL does nothing.
  *
- * Thread: any. Waits only for engines that are inside a poll.
+ * Thread: any. Waits only for engines that are inside a poll, and for the
+ * device to finish reading pinned memory.
  */
 void weft_mr_deregister(struct weft_mr *mr);
 

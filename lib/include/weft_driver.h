@@ -168,7 +168,7 @@ struct weft_driver {
 	/**
 	 * Let the device read whole pages, or return NULL to have them copied. A
 	 * device's pins never overlap. Any thread; may block. This and the next two
-	 * are needed only by a device that sets borrow_bytes.
+	 * are optional: without them, borrow_bytes counts as 0.
 	 */
 	struct weft_pin *(*pin)(struct weft_device *device, void *start, size_t length_bytes);
 	/** Free a pin, of which no queue has borrowed anything. Any thread; may block. */

@@ -68,7 +68,7 @@ static void release_buffers(const struct wf_node *node, const struct wf_qp *qp)
 	const struct wf_flow *flow = wf_flow_of(node, qp);
 
 	if (qp->flow_id != 0 && flow->traffic != NULL && flow->state != WF_FLOW_FAILED)
-		wf_flow_detach(flow->traffic);
+		wf_flow_detach(&node->flows, flow->traffic);
 }
 
 /* Fail a request, and doom those behind it. Any that are under way run their course first. */
