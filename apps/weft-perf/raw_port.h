@@ -34,35 +34,35 @@ struct raw_port {
 	struct weft_queue *queue;
 	struct weft_address peer;
 	uint64_t now_ns;
+	uint32_t burst;
 	uint32_t polls;
 	uint32_t offset; /* Into area. */
 	struct weft_rx_packet arrivals[WEFT_MAX_BURST];
 	struct weft_tx_packet frames[WEFT_MAX_BURST];
-	struct {
-		_Alignas(RTE_CACHE_LINE_SIZE) uint8_t headroom[WEFT_HEADROOM_BYTES];
-		struct raw_header header;
-	} heads[WEFT_MAX_BURST];
-	uint8_t area[AREA_BYTES];
+	_Alignas(RTE_CACHE_LINE_SIZE) uint8_t area[AREA_BYTES];
 };
 
 enum {
-	RAW_POLLS_PER_CLOCK_READ = 256
+	RAW_POLLS_PER_CLOCK_READ = 256,
+	RAW_SMALL_BYTES = 512,
+	RAW_LARGE_BURST = 16,
 };
+
+/* A burst of large frames must still fit the first-level cache. */
+static inline void raw_port_expect(struct raw_port *port, uint16_t payload_bytes)
+{
+	port->burst = payload_bytes <= RAW_SMALL_BYTES ? WEFT_MAX_BURST : RAW_LARGE_BURST;
+}
 
 static inline void raw_port_init(struct raw_port *port, const struct endpoint *end)
 {
 	port->driver = end->driver;
 	port->queue = end->device->queues[0];
 	port->now_ns = clock_ns();
+	raw_port_expect(port, 0);
 	memset(port->area, 0x5a, sizeof(port->area));
-	for (unsigned i = 0; i < WEFT_MAX_BURST; i++) {
-		port->heads[i].header.kind = htole32(RAW_DATA);
-		port->frames[i] = (struct weft_tx_packet){
-			.to = &port->peer,
-			.data = (uint8_t *)&port->heads[i].header,
-			.data_bytes = sizeof(struct raw_header),
-		};
-	}
+	for (unsigned i = 0; i < WEFT_MAX_BURST; i++)
+		port->frames[i].to = &port->peer;
 }
 
 /* The next stretch of the application's buffer. */
@@ -74,27 +74,32 @@ static inline uint8_t *raw_port_place(struct raw_port *port, uint32_t bytes)
 	return port->area + offset;
 }
 
-/* Send count frames, the last with this header. Returns how many the port took. */
+/*
+ * Send count frames, the last with this header, straight from the application's buffer. Each
+ * has its headroom there. Returns how many the port took.
+ */
 static inline unsigned raw_port_send(struct raw_port *port, unsigned count, uint16_t payload_bytes,
 				     enum raw_kind kind, uint32_t sent, uint64_t received)
 {
-	struct weft_tx_packet *frames = &port->frames[WEFT_MAX_BURST - count];
-	uint16_t tail_bytes = payload_bytes - sizeof(struct raw_header);
+	const struct raw_header last = {htole32(kind), htole32(sent), htole64(received)};
+	const uint32_t data = htole32(RAW_DATA);
+	uint32_t stride_bytes =
+		RTE_ALIGN_CEIL(WEFT_HEADROOM_BYTES + payload_bytes, RTE_CACHE_LINE_SIZE);
 
 	for (unsigned i = 0; i < count; i++) {
-		frames[i].tail = raw_port_place(port, payload_bytes);
-		frames[i].tail_bytes = tail_bytes;
+		port->frames[i].data = raw_port_place(port, stride_bytes) + WEFT_HEADROOM_BYTES;
+		port->frames[i].data_bytes = payload_bytes;
+		memcpy(port->frames[i].data, &data, sizeof(data));
 	}
-	port->heads[WEFT_MAX_BURST - 1].header =
-		(struct raw_header){htole32(kind), htole32(sent), htole64(received)};
-	return port->driver->send(port->queue, frames, count, port->now_ns);
+	memcpy(port->frames[count - 1].data, &last, sizeof(last));
+	return port->driver->send(port->queue, port->frames, count, port->now_ns);
 }
 
 static inline unsigned raw_port_receive(struct raw_port *port)
 {
 	if (unlikely(++port->polls % RAW_POLLS_PER_CLOCK_READ == 0))
 		port->now_ns = clock_ns();
-	return port->driver->receive(port->queue, port->arrivals, WEFT_MAX_BURST, port->now_ns);
+	return port->driver->receive(port->queue, port->arrivals, port->burst, port->now_ns);
 }
 
 /* Copy an arrival into the application's buffer. Its kind is 0 if it is no raw frame. */
