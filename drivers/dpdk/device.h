@@ -252,8 +252,9 @@ unsigned wdpdk_guarded_send(struct dpdk_queue *queue, struct rte_mbuf **mbufs, u
 bool wdpdk_hand_over(struct dpdk_queue *queue, struct dpdk_queue *target, struct rte_mbuf *mbuf);
 /* Set the length of a frame that ends at end, padding it if it is short. */
 void wdpdk_frame_finish(struct rte_mbuf *mbuf, uint8_t *end);
-/* Send one of the driver's own frames, or drop it. */
-void wdpdk_emit(struct dpdk_queue *queue, struct rte_mbuf *mbuf, uint8_t *end);
+/* Send one of the driver's own frames, or drop it. to is NULL if it isn't for one host. */
+void wdpdk_emit(struct dpdk_queue *queue, const struct dpdk_host *to, struct rte_mbuf *mbuf,
+		uint8_t *end);
 
 /* receive.c */
 unsigned wdpdk_receive(struct weft_queue *base, struct weft_rx_packet *packets, unsigned max,

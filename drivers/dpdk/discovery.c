@@ -51,7 +51,7 @@ static void send_arp(struct dpdk_queue *queue, uint16_t opcode, const struct rte
 	uint8_t *network = wdpdk_write_ethernet(link, rte_pktmbuf_mtod(mbuf, uint8_t *), to,
 						RTE_ETHER_TYPE_ARP);
 
-	wdpdk_emit(queue, mbuf, mempcpy(network, &arp, sizeof(arp)));
+	wdpdk_emit(queue, NULL, mbuf, mempcpy(network, &arp, sizeof(arp)));
 }
 
 /* With no to_mac, to is a multicast group. */

@@ -190,6 +190,13 @@ static int fail_memory(void)
 static int start(struct dpdk_device *device)
 {
 	struct port_slot *slot = &slots[device->port.id];
+
+	/* The port that had this number has been unplugged. */
+	if (!device->port.traits.set_up_once || device->port.info.nb_rx_queues == 0) {
+		rte_mempool_free(slot->lasting_pool);
+		slot->lasting_pool = NULL;
+	}
+
 	bool is_set_up = slot->lasting_pool != NULL;
 
 	if (is_set_up && slot->lasting_lanes != device->port.lanes)

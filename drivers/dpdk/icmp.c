@@ -35,7 +35,7 @@ void wdpdk_send_icmp(struct dpdk_queue *queue, const struct rte_ether_addr *to_m
 		wdpdk_icmp_checksum(link, message - dpdk_ip_bytes(link), message, message_bytes);
 
 	memcpy(message + offsetof(struct icmphdr, checksum), &checksum, sizeof(checksum));
-	wdpdk_emit(queue, mbuf, end);
+	wdpdk_emit(queue, to, mbuf, end);
 }
 
 void wdpdk_answer_echo(struct dpdk_queue *queue, const struct dpdk_frame *frame)
@@ -72,7 +72,7 @@ static void bounce_over_ether(struct dpdk_queue *queue, const struct dpdk_frame 
 		&queue->device->link, rte_pktmbuf_mtod(mbuf, uint8_t *), &frame->peer_mac,
 		DPDK_ETHER_BOUNCE, frame->peer_port, frame->local_port, quoted_bytes);
 
-	wdpdk_emit(queue, mbuf, mempcpy(quotation, frame->payload, quoted_bytes));
+	wdpdk_emit(queue, &frame->peer, mbuf, mempcpy(quotation, frame->payload, quoted_bytes));
 }
 
 void wdpdk_bounce(struct dpdk_queue *queue, const struct dpdk_frame *frame)

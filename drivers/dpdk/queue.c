@@ -161,14 +161,14 @@ void wdpdk_frame_finish(struct rte_mbuf *mbuf, uint8_t *end)
 	mbuf->pkt_len = (uint32_t)bytes;
 }
 
-void wdpdk_emit(struct dpdk_queue *queue, struct rte_mbuf *mbuf, uint8_t *end)
+void wdpdk_emit(struct dpdk_queue *queue, const struct dpdk_host *to, struct rte_mbuf *mbuf,
+		uint8_t *end)
 {
-	const struct rte_ether_hdr *ethernet = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
 	const struct dpdk_device *device = queue->device;
 	bool sent = false;
 
 	wdpdk_frame_finish(mbuf, end);
-	if (rte_is_same_ether_addr(&ethernet->dst_addr, &device->link.mac))
+	if (to != NULL && dpdk_same_host(to, &device->link.host))
 		sent = wdpdk_hand_over(queue, queue, mbuf);
 	else if (mbuf->pkt_len <= atomic_load_explicit(&device->frame_bytes, memory_order_relaxed))
 		sent = wdpdk_guarded_send(queue, &mbuf, 1) == 1;

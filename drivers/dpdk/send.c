@@ -335,5 +335,5 @@ void wdpdk_send_reply(struct dpdk_queue *queue, const struct dpdk_frame *frame, 
 	if (mbuf == NULL)
 		return;
 	wdpdk_route_fill(&queue->device->link, &route, &frame->peer_mac, frame->local_port);
-	wdpdk_emit(queue, mbuf, copy_frame(queue, &route, &packet, mbuf));
+	wdpdk_emit(queue, &frame->peer, mbuf, copy_frame(queue, &route, &packet, mbuf));
 }

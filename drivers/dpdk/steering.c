@@ -58,7 +58,8 @@ static bool read_rss_key(struct dpdk_device *device)
 							    : RTE_ETH_RSS_NONFRAG_IPV6_UDP;
 	struct rte_eth_rss_conf conf = {
 		.rss_key = (uint8_t *)steering->rss_key,
-		.rss_key_len = port->info.hash_key_size,
+		.rss_key_len = port->info.hash_key_size != 0 ? port->info.hash_key_size
+							     : MIN_RSS_KEY_BYTES,
 	};
 
 	return conf.rss_key_len >= MIN_RSS_KEY_BYTES &&
