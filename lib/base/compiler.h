@@ -12,6 +12,8 @@
 
 /* A step of a per-request path, which a call would slow measurably. */
 #define WF_INLINE static inline __attribute__((always_inline))
+/* The same for a function that other files call; it takes effect with link-time optimisation. */
+#define WF_LINK_INLINE inline __attribute__((always_inline))
 /* Kept out of its caller, so that the caller's common case stays small. */
 #define WF_NOINLINE __attribute__((noinline))
 

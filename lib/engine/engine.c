@@ -14,6 +14,8 @@ enum {
 	RING_BURST = 64,
 	/* Outboxes sent in a row, before acknowledgements get a look in. */
 	MAX_SENDS = 4,
+	PROMPT_POSTS = 16,
+	PROMPT_NS = 1000,
 };
 
 /* How often a port without a descriptor, or one that is full, is looked at by a sleeper. */
@@ -103,6 +105,30 @@ void wf_engine_transmit(struct wf_engine *engine, unsigned push)
 	}
 }
 
+/*
+ * Reading the clock would delay the packet. So once posts have kept following polls closely, it
+ * goes with the poll's time, and the clock is read afterwards to see whether that was fair.
+ */
+void wf_engine_transmit_posted(struct wf_engine *engine)
+{
+	struct wf_flow_table *flows = &engine->node.flows;
+	const uint64_t polled_ns = flows->now_ns;
+	const bool sends_first = engine->prompt_posts == PROMPT_POSTS;
+
+	if (sends_first)
+		wf_engine_transmit(engine, 0);
+	wf_engine_read_clock(engine);
+	if (flows->now_ns - polled_ns < PROMPT_NS) {
+		engine->prompt_posts += !sends_first;
+	} else {
+		engine->prompt_posts = 0;
+		if (sends_first)
+			flows->false_ns = polled_ns;
+	}
+	if (!sends_first)
+		wf_engine_transmit(engine, 0);
+}
+
 static WF_NOINLINE void receive_stray(struct wf_engine *engine, const struct weft_rx_packet *packet)
 {
 	struct weft_address from = {0};
@@ -147,16 +173,16 @@ static unsigned consume_rings(struct wf_engine *engine)
 	return count;
 }
 
-WF_INLINE bool has_packets(const struct wf_node *node)
+WF_INLINE bool has_output(const struct wf_node *node)
 {
-	return node->flows.active.first != NULL || node->flows.outbox.count != 0;
+	return wf_node_has_output(node) || node->flows.outbox.count != 0;
 }
 
 unsigned wf_engine_poll(struct wf_engine *engine)
 {
 	struct wf_node *node = &engine->node;
 	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
-	const bool sends_first = wf_node_has_output(node) || node->flows.outbox.count != 0;
+	const bool sends_first = has_output(node);
 
 	if (sends_first) {
 		wf_engine_read_clock(engine);
@@ -184,9 +210,12 @@ unsigned wf_engine_poll(struct wf_engine *engine)
 	    (!packets_wait || ++engine->tending_put_off % 16 == 0))
 		wf_node_tend(node);
 	/* A completion may draw a reply, which can carry the acknowledgement. */
-	if (has_packets(node))
-		wf_engine_transmit(engine,
-				   WF_PUSH_OPEN | (node->completed == completed ? WF_PUSH_ACK : 0));
+	if (node->completed != completed) {
+		if (node->flows.active.first != NULL || node->flows.outbox.count != 0)
+			wf_engine_transmit(engine, WF_PUSH_OPEN);
+	} else if (has_output(node)) {
+		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
+	}
 	return posted + count;
 }
 

@@ -182,6 +182,7 @@ struct wf_flow_config {
 /* An engine's flows. */
 struct wf_flow_table {
 	uint64_t now_ns;
+	uint64_t false_ns; /* A past now_ns that was stale: packets sent at it measure nothing. */
 	struct wf_flow *flows;   /* By id. */
 	struct wf_list active;   /* Of traffic that may have something to transmit. */
 	struct wf_list deferred; /* Of traffic with an open segment or an ack for the next poll. */
@@ -349,6 +350,17 @@ WF_INLINE bool wf_flow_reserve(struct wf_flow_table *table, struct wf_traffic *t
 			       uint32_t bytes, enum wf_urgency urgency)
 {
 	return likely(wf_flow_room(traffic) >= bytes) || wf_flow_extend(table, traffic, urgency);
+}
+
+/* After an arrival: queue the flow for what it and its user now have to send, if anything. */
+WF_INLINE void wf_flow_answer(struct wf_flow_table *table, struct wf_traffic *traffic,
+			      bool has_records)
+{
+	if (has_records || traffic->duties & ~(uint32_t)WF_DUTY_ACK || traffic->unsent != NULL ||
+	    traffic->lost.first != NULL)
+		wf_flow_activate(table, traffic);
+	else if (traffic->duties != 0 && traffic->queue == NULL)
+		wf_flow_enqueue(traffic, &table->deferred);
 }
 
 WF_INLINE bool wf_flow_has_output(const struct wf_traffic *traffic)

@@ -36,8 +36,7 @@ void wf_flow_reclaim(const struct wf_flow_table *table, const struct wf_traffic 
 /* recovery.c */
 /* Apply the newest packet's acknowledgement. Returns false if it is one of something unsent. */
 bool wf_recovery_acknowledge(struct wf_flow_table *table, struct wf_traffic *traffic,
-			     const struct wf_header *header, const uint8_t *bitmap,
-			     uint32_t bitmap_bytes);
+			     const uint8_t *packet, uint32_t bitmap_bytes);
 /* When loss_ns has come. */
 void wf_recovery_recheck(struct wf_flow_table *table, struct wf_traffic *traffic);
 /* Set probe_after_ns from the flow's round trip. */

@@ -215,8 +215,8 @@ static WF_NOINLINE void receive_signal(struct wf_flow_table *table, struct wf_fl
 	}
 }
 
-bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow *flow,
-		     const struct weft_rx_packet *packet, struct wf_payload *payload)
+WF_LINK_INLINE bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow *flow,
+				    const struct weft_rx_packet *packet, struct wf_payload *payload)
 {
 	if (flow->checksummed && unlikely(!wf_seal_holds(packet))) {
 		drop(&table->stats.drops_damaged);
@@ -243,9 +243,8 @@ bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow *flow,
 					      : 0;
 
 		if (likely(traffic != NULL) &&
-		    unlikely(!wf_recovery_acknowledge(table, traffic, &header,
-						      packet->data + WF_HEADER_BYTES,
-						      bitmap_bytes))) {
+		    unlikely(
+			    !wf_recovery_acknowledge(table, traffic, packet->data, bitmap_bytes))) {
 			drop(&table->stats.drops_malformed);
 			return false;
 		}

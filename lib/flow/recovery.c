@@ -59,7 +59,8 @@ WF_INLINE void settle(const struct wf_flow_table *table, struct wf_traffic *traf
 		sent_ns = segment->first_sent_ns;
 	}
 	feedback->sent_ns = WF_MAX(feedback->sent_ns, sent_ns);
-	if (segment->number == header->echo || segment->first_number == header->echo)
+	if ((segment->number == header->echo || segment->first_number == header->echo) &&
+	    sent_ns != table->false_ns)
 		sample_round_trip(traffic, table->now_ns - sent_ns, header->delay, feedback);
 }
 
@@ -148,20 +149,13 @@ WF_INLINE void advance(struct wf_flow_table *table, struct wf_traffic *traffic, 
 	}
 }
 
-bool wf_recovery_acknowledge(struct wf_flow_table *table, struct wf_traffic *traffic,
-			     const struct wf_header *header, const uint8_t *bitmap,
-			     uint32_t bitmap_bytes)
+static WF_NOINLINE void learn(struct wf_flow_table *table, struct wf_traffic *traffic,
+			      const uint8_t *packet, uint32_t count, uint32_t bitmap_bytes)
 {
+	const struct wf_header decoded = wf_header_decode(packet);
+	const struct wf_header *header = &decoded;
+	const uint8_t *bitmap = packet + WF_HEADER_BYTES;
 	struct wf_flow *flow = traffic->flow;
-	const uint32_t count = (uint16_t)(header->ack - traffic->acked);
-	const uint64_t sent_end = traffic->unsent != NULL ? traffic->unsent->seq : flow->tx_seq;
-
-	if (unlikely(count > sent_end - traffic->acked))
-		return false;
-	traffic->acked_refusals = header->refusals;
-	if (traffic->segments == 0)
-		return true;
-
 	struct wf_feedback feedback = {
 		.flight_bytes = traffic->flight_bytes,
 		.marked = header->marks != flow->marks_reported,
@@ -179,7 +173,7 @@ bool wf_recovery_acknowledge(struct wf_flow_table *table, struct wf_traffic *tra
 			find_losses(table, traffic, &feedback);
 	}
 	if ((feedback.acked_bytes | feedback.lost_bytes) == 0)
-		return true;
+		return;
 
 	flow->marks_reported = header->marks;
 	traffic->backoff = 0;
@@ -187,5 +181,44 @@ bool wf_recovery_acknowledge(struct wf_flow_table *table, struct wf_traffic *tra
 	if (traffic->flight_packets != 0)
 		wf_timer_by(table, traffic, table->now_ns + traffic->probe_after_ns);
 	wf_congestion_update(&traffic->congestion, &feedback, table->now_ns);
+}
+
+/*
+ * A lone packet, sent once and far below the window, leaves nothing to recover and no window to
+ * adjust. Its round trip is measured only now and then, which takes that off most replies' path.
+ */
+WF_INLINE bool teaches_nothing(const struct wf_traffic *traffic)
+{
+	const struct wf_segment *segment = traffic->oldest;
+
+	return traffic->segments == 1 && segment->transmissions == 1 &&
+	       segment->state == WF_SEGMENT_IN_FLIGHT && segment->seq % 8 != 0 &&
+	       traffic->congestion.delay_ns != 0 &&
+	       4 * traffic->flight_bytes < traffic->congestion.window_bytes;
+}
+
+WF_LINK_INLINE bool wf_recovery_acknowledge(struct wf_flow_table *table, struct wf_traffic *traffic,
+					    const uint8_t *packet, uint32_t bitmap_bytes)
+{
+	const struct wf_header header = wf_header_decode(packet);
+	const uint32_t count = (uint16_t)(header.ack - traffic->acked);
+	const uint64_t sent_end =
+		traffic->unsent != NULL ? traffic->unsent->seq : traffic->flow->tx_seq;
+
+	if (unlikely(count > sent_end - traffic->acked))
+		return false;
+	traffic->acked_refusals = header.refusals;
+	if (count == 1 && teaches_nothing(traffic)) {
+		wf_pool_give(&table->sent_pool, traffic->oldest);
+		traffic->oldest = NULL;
+		traffic->in_flight = (struct wf_list){0};
+		traffic->segments = 0;
+		traffic->flight_packets = 0;
+		traffic->flight_bytes = 0;
+		traffic->acked++;
+		traffic->backoff = 0;
+	} else if (traffic->segments != 0) {
+		learn(table, traffic, packet, count, bitmap_bytes);
+	}
 	return true;
 }

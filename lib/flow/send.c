@@ -286,7 +286,8 @@ WF_INLINE bool send_new(struct wf_flow_table *table, struct wf_traffic *traffic,
 	return true;
 }
 
-bool wf_flow_transmit(struct wf_flow_table *table, struct wf_traffic *traffic, unsigned push)
+WF_LINK_INLINE bool wf_flow_transmit(struct wf_flow_table *table, struct wf_traffic *traffic,
+				     unsigned push)
 {
 	if (unlikely(!wf_outbox_has_room(&table->outbox)))
 		return false;

@@ -135,7 +135,7 @@ WF_INLINE bool execute_payload(struct wf_node *node, struct wf_peer *peer, uint3
 	return true;
 }
 
-bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet)
+WF_LINK_INLINE bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet)
 {
 	struct wf_flow_table *flows = &node->flows;
 	struct wf_flow *flow = wf_flow_match(flows, packet);
@@ -160,8 +160,7 @@ bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet)
 
 		wf_flow_vouch(traffic);
 		wf_retire_vouched(node, peer);
-		if (wf_flow_has_output(traffic) || wf_peer_has_records(peer))
-			wf_flow_activate(flows, traffic);
+		wf_flow_answer(flows, traffic, wf_peer_has_records(peer));
 	}
 	if (unlikely(flows->failed.first != NULL))
 		wf_reap_failed(node);

@@ -73,10 +73,10 @@ void wf_request_capture_fully(struct weft_request *request, union wf_captured *c
  */
 WF_INLINE bool wf_request_is_plain(const struct weft_request *request, unsigned op)
 {
-	const uint32_t ignored = (op == WEFT_OP_RECV ? 0 : WEFT_QUIET << 8) | UINT32_C(0xff) << 24;
-
-	return (wf_load32(&request->op) & ~ignored) == op && request->buffer != NULL &&
-	       request->length_bytes <= WEFT_MAX_MESSAGE_BYTES;
+	return request->op == op &&
+	       ((request->flags & ~(op == WEFT_OP_RECV ? 0 : WEFT_QUIET)) | request->iov_count) ==
+		       0 &&
+	       request->buffer != NULL && request->length_bytes <= WEFT_MAX_MESSAGE_BYTES;
 }
 
 WF_INLINE bool wf_ledger_owns(const struct wf_ledger *ledger, weft_qp qp)

@@ -95,7 +95,7 @@ WF_INLINE bool take_turn(struct wf_node *node, unsigned push)
 	return has_more;
 }
 
-bool wf_node_transmit(struct wf_node *node, unsigned push)
+WF_LINK_INLINE bool wf_node_transmit(struct wf_node *node, unsigned push)
 {
 	struct wf_flow_table *flows = &node->flows;
 
