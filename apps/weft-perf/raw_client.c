@@ -52,7 +52,7 @@ static void send_burst(struct raw_client *client, uint64_t now_ticks)
 	struct lane *lane = &client->lane;
 	uint32_t depth = lane->share.depth;
 	uint64_t room = RTE_MIN((uint64_t)depth - (client->sent - client->answered), lane->quota);
-	unsigned count = (unsigned)RTE_MIN(room, (uint64_t)client->port.burst);
+	unsigned count = (unsigned)RTE_MIN(room, (uint64_t)WEFT_MAX_BURST);
 	uint32_t last = client->sent + count;
 	bool asks = count == room || (last - client->asked) * ASKS_PER_WINDOW >= depth;
 	enum raw_kind kind = depth == 1 ? RAW_PING : asks ? RAW_DATA_ASK : RAW_DATA;
@@ -177,7 +177,6 @@ static int await_order(struct task *task)
 	} else {
 		client->payload_bytes =
 			(uint16_t)(lane->share.work.size_bytes - device->framing_bytes);
-		raw_port_expect(&client->port, client->payload_bytes);
 		task->step = greet_step;
 	}
 	return 1;

@@ -34,7 +34,6 @@ struct raw_port {
 	struct weft_queue *queue;
 	struct weft_address peer;
 	uint64_t now_ns;
-	uint32_t burst;
 	uint32_t polls;
 	uint32_t offset; /* Into area. */
 	struct weft_rx_packet arrivals[WEFT_MAX_BURST];
@@ -43,23 +42,14 @@ struct raw_port {
 };
 
 enum {
-	RAW_POLLS_PER_CLOCK_READ = 256,
-	RAW_SMALL_BYTES = 512,
-	RAW_LARGE_BURST = 16,
+	RAW_POLLS_PER_CLOCK_READ = 256
 };
-
-/* A burst of large frames must still fit the first-level cache. */
-static inline void raw_port_expect(struct raw_port *port, uint16_t payload_bytes)
-{
-	port->burst = payload_bytes <= RAW_SMALL_BYTES ? WEFT_MAX_BURST : RAW_LARGE_BURST;
-}
 
 static inline void raw_port_init(struct raw_port *port, const struct endpoint *end)
 {
 	port->driver = end->driver;
 	port->queue = end->device->queues[0];
 	port->now_ns = clock_ns();
-	raw_port_expect(port, 0);
 	memset(port->area, 0x5a, sizeof(port->area));
 	for (unsigned i = 0; i < WEFT_MAX_BURST; i++)
 		port->frames[i].to = &port->peer;
@@ -99,7 +89,7 @@ static inline unsigned raw_port_receive(struct raw_port *port)
 {
 	if (unlikely(++port->polls % RAW_POLLS_PER_CLOCK_READ == 0))
 		port->now_ns = clock_ns();
-	return port->driver->receive(port->queue, port->arrivals, port->burst, port->now_ns);
+	return port->driver->receive(port->queue, port->arrivals, WEFT_MAX_BURST, port->now_ns);
 }
 
 /* Copy an arrival into the application's buffer. Its kind is 0 if it is no raw frame. */

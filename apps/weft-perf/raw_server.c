@@ -32,7 +32,6 @@ static void handle_control(struct raw_server *server, const struct weft_rx_packe
 		server->received++;
 		break;
 	case RAW_DATA_ASK:
-		raw_port_expect(port, arrival->length_bytes);
 		server->received++;
 		break;
 	case RAW_ASK:
