@@ -118,24 +118,30 @@ static bool allocate(struct client *client)
 	return inbox_open(&client->inbox, client->channel, NULL) == 0;
 }
 
+static int reopen_channel(struct client *client, uint32_t depth)
+{
+	uint32_t slots = RTE_MAX(SLOTS_PER_REQUEST * depth, (uint32_t)DEFAULT_CHANNEL_DEPTH);
+	const struct weft_channel_attr attr = {
+		.struct_bytes = sizeof(attr),
+		.engine = client->lane.task.engine,
+		.mode = client->mode,
+		.request_depth = slots,
+		.receive_depth = DEFAULT_CHANNEL_DEPTH,
+		.arrival_depth = slots,
+	};
+
+	release(client);
+	return weft_channel_open(client->lane.task.ctx, &attr, &client->channel);
+}
+
 static bool prepare(struct client *client)
 {
 	struct lane *lane = &client->lane;
-	uint32_t depth =
-		RTE_MAX(SLOTS_PER_REQUEST * lane->share.depth, (uint32_t)DEFAULT_CHANNEL_DEPTH);
-	const struct weft_channel_attr attr = {
-		.struct_bytes = sizeof(attr),
-		.engine = lane->task.engine,
-		.mode = client->mode,
-		.request_depth = depth,
-		.receive_depth = DEFAULT_CHANNEL_DEPTH,
-		.arrival_depth = depth,
-	};
 
 	client->qps_started = 0;
 	client->qps_open = 0;
 	client->next_qp = 0;
-	if (weft_channel_open(lane->task.ctx, &attr, &client->channel) != 0)
+	if (reopen_channel(client, lane->share.depth) != 0)
 		lane_fail(lane, STATUS_FAILED, "can't open a channel: %s", weft_last_error());
 	else if (!allocate(client))
 		lane_fail(lane, STATUS_FAILED,
@@ -265,5 +271,10 @@ struct lane *client_create(struct weft_context *ctx, uint32_t engine, enum weft_
 		.lane.peer = peer,
 		.lane.destroy = destroy,
 	};
+	/* Even a lane with no work must poll: its queue may get the other lanes' packets. */
+	if (reopen_channel(client, 0) != 0) {
+		free(client);
+		return complain(NULL, "can't open a channel: %s", weft_last_error());
+	}
 	return &client->lane;
 }

@@ -100,6 +100,10 @@ class OneProcess(ProgramTest):
         self.assertEqual((record["engines"], record["packet_bytes"]),
                          (2, 8972))
 
+    def test_fewer_qps_than_engines(self) -> None:
+        [record] = self.measure("--engines 3 --qps 2 --count 1001")
+        self.assertEqual((record["engines"], record["ops"]), (2, 1001))
+
     def test_the_greatest_depth(self) -> None:
         [record] = self.measure("--device udp --depth 16384 --count 50000")
         self.assertEqual(record["ops"], 50000)
