@@ -41,9 +41,11 @@ void client_fail(struct client *client, const struct weft_completion *completion
 		lane_fail(lane, STATUS_FAILED, "%s refused the work: %.*s", lane->peer,
 			  (int)RTE_MIN(completion->length_bytes, sizeof(client->answer)),
 			  (const char *)client->answer);
+	else if (strstr(weft_describe(lane->task.ctx, completion, text, sizeof(text)),
+			lane->peer) != NULL)
+		lane_fail(lane, STATUS_FAILED, "%s", text);
 	else
-		lane_fail(lane, STATUS_FAILED, "the run against %s failed: %s", lane->peer,
-			  weft_describe(lane->task.ctx, completion, text, sizeof(text)));
+		lane_fail(lane, STATUS_FAILED, "server %s: %s", lane->peer, text);
 }
 
 void client_fail_post(struct client *client, int error)

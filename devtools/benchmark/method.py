@@ -13,7 +13,7 @@ from .rows import Row, Score
 NEAR_BELOW_NS = 250
 PLACEMENTS = ("near", "far")
 # Rounds that may be added for rows whose contenders have yet to meet.
-SPARE_ROUNDS = 4
+SPARE_ROUNDS = 20
 
 
 @dataclass(frozen=True)

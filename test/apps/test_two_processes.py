@@ -42,7 +42,7 @@ class TwoProcesses(ProgramTest):
         self.stop(server)
 
     def test_a_dead_client_frees_its_memory(self) -> None:
-        server, address = self.serve("--max-memory 1.5M --timeout 1")
+        server, address = self.serve("--max-memory 1.5M")
         writer = f"--connect {address} --op write --size 1M"
         first = self.start(f"{writer} --seconds 100 --warmup 0")
         server.await_text("write of 1048576 B: started")
@@ -54,7 +54,7 @@ class TwoProcesses(ProgramTest):
 
     def test_a_dead_server_is_named(self) -> None:
         server, address = self.serve()
-        client = self.start(f"--connect {address} --timeout 1 --seconds 100")
+        client = self.start(f"--connect {address} --seconds 100")
         server.await_text("started")
         server.kill()
         self.fail_with(client, 1, address)
