@@ -38,6 +38,11 @@ static inline bool weft_ip_is_v4(const uint8_t host[16])
 	return memcmp(host, mapped, sizeof(mapped)) == 0;
 }
 
+static inline int weft_ip_family(const uint8_t host[16])
+{
+	return weft_ip_is_v4(host) ? AF_INET : AF_INET6;
+}
+
 /* "::" or "0.0.0.0". */
 static inline bool weft_ip_is_wildcard(const uint8_t host[16])
 {

@@ -21,6 +21,13 @@ enum {
 	BATCHING_NS = 250000,
 };
 
+/* Constant once it is open. */
+struct udp_device {
+	struct weft_device base;
+	uint32_t queue_count;
+	struct weft_queue *queues[];
+};
+
 static int parse_options(const char *text, struct udp_options *options)
 {
 	const struct weft_option table[] = {
@@ -41,10 +48,9 @@ static int parse_options(const char *text, struct udp_options *options)
 	return weft_options_parse("udp", text, table);
 }
 
-static int describe(struct udp_device *device, const struct weft_device_config *config)
+static int describe(struct weft_device *base, const struct weft_device_config *config)
 {
 	const char *interface = config->name != NULL && *config->name != '\0' ? config->name : NULL;
-	struct weft_device *base = &device->base;
 	struct udp_link link;
 	int error = weft_ip_parse_local(config->address, &base->address, NULL);
 
@@ -55,10 +61,9 @@ static int describe(struct udp_device *device, const struct weft_device_config *
 
 	uint32_t mtu = config->mtu != 0 ? config->mtu : link.mtu;
 
-	device->family = weft_udp_family(&base->address);
-	if (device->family == AF_INET && !weft_ip_is_v4(base->address.host))
+	if (weft_ip_is_wildcard(base->address.host) && !weft_udp_has_ipv6())
 		weft_ip_map_v4(base->address.host, &(struct in_addr){INADDR_ANY});
-	base->framing_bytes = device->family == AF_INET ? IPV4_UDP_BYTES : IPV6_UDP_BYTES;
+	base->framing_bytes = weft_ip_is_v4(base->address.host) ? IPV4_UDP_BYTES : IPV6_UDP_BYTES;
 	if (mtu < WEFT_MIN_PACKET_BYTES + base->framing_bytes)
 		return weft_fail(-EINVAL,
 				 "an MTU of %" PRIu32 " is too small: raise it to %" PRIu32
@@ -119,13 +124,12 @@ static int add_queues(struct udp_device *device, uint32_t count, const struct ud
 
 static void udp_close(struct weft_device *base)
 {
-	struct udp_device *device = udp_device_of(base);
+	struct udp_device *device = (struct udp_device *)base;
 
 	for (uint32_t i = 0; i < device->queue_count; i++) {
 		close(device->queues[i]->fd);
 		munmap(device->queues[i], sizeof(struct udp_queue));
 	}
-	pthread_mutex_destroy(&device->paths_lock);
 	free(device);
 }
 
@@ -145,8 +149,7 @@ static int udp_open(const struct weft_device_config *config, struct weft_device 
 
 	if (device == NULL)
 		return weft_fail(-ENOMEM, "no memory for a UDP device");
-	pthread_mutex_init(&device->paths_lock, NULL);
-	error = describe(device, config);
+	error = describe(&device->base, config);
 	if (error == 0)
 		error = add_queues(device, config->queues, &options);
 	if (error != 0) {

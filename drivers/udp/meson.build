@@ -1,4 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 sources = files('device.c', 'interface.c', 'receive.c', 'resolve.c', 'send.c', 'socket.c')
-deps = [threads_dep]

@@ -2,19 +2,14 @@
 
 /* Turning a peer's "HOST:PORT" into the path that its replies will arrive on. */
 #include <errno.h>
-#include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "udp.h"
 
-/* Opening many QPs to one peer must not cost a look-up and a socket each. */
-#define PATH_LIFETIME_NS UINT64_C(1000000000)
-
 /* Ask the kernel's routes how from reaches to; a wildcard in from is filled in. Sends nothing. */
 static int try_route(struct weft_address *from, const struct weft_address *to)
 {
-	int family = weft_ip_is_v4(to->host) ? AF_INET : AF_INET6;
+	int family = weft_ip_family(to->host);
 	int fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	union weft_sockaddr local;
 	union weft_sockaddr remote;
@@ -70,13 +65,14 @@ static bool is_multicast(const uint8_t host[16])
 	return weft_ip_is_v4(host) ? (host[WEFT_IPV4_OFFSET] & 0xf0) == 0xe0 : host[0] == 0xff;
 }
 
-static int find_path(const struct udp_device *device, const char *text, struct weft_address *path)
+int weft_udp_resolve(struct weft_device *device, const char *text, struct weft_address *path)
 {
-	struct weft_address own = device->base.address;
+	struct weft_address own = device->address;
 	bool wildcard = weft_ip_is_wildcard(own.host);
-	bool dual_stack = wildcard && device->family == AF_INET6;
+	bool dual_stack = wildcard && !weft_ip_is_v4(own.host);
 	char own_text[WEFT_HOST_TEXT_BYTES];
-	int error = weft_ip_parse_peer(text, dual_stack ? AF_UNSPEC : device->family, path);
+	int error =
+		weft_ip_parse_peer(text, dual_stack ? AF_UNSPEC : weft_ip_family(own.host), path);
 
 	if (error != 0)
 		return error;
@@ -103,48 +99,5 @@ static int find_path(const struct udp_device *device, const char *text, struct w
 	if (cause != 0)
 		return weft_fail(-ENETUNREACH, "can't find a route from %s to \"%s\": %s", own_text,
 				 text, strerror(cause));
-	return 0;
-}
-
-static uint64_t coarse_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static struct udp_cached_path *cache_entry(struct udp_device *device, const char *text)
-{
-	uint32_t hash = 0;
-
-	for (; *text != '\0'; text++)
-		hash = hash * 31 + (unsigned char)*text;
-	return &device->paths[hash % UDP_CACHED_PATHS];
-}
-
-int weft_udp_resolve(struct weft_device *base, const char *text, struct weft_address *path)
-{
-	struct udp_device *device = udp_device_of(base);
-	struct udp_cached_path *entry = cache_entry(device, text);
-	uint64_t now_ns = coarse_now_ns();
-
-	pthread_mutex_lock(&device->paths_lock);
-	struct udp_cached_path found = *entry;
-
-	pthread_mutex_unlock(&device->paths_lock);
-	if (now_ns >= found.expiry_ns || strcmp(found.text, text) != 0) {
-		int error = find_path(device, text, &found.path);
-
-		if (error != 0)
-			return error;
-		found.expiry_ns = now_ns + PATH_LIFETIME_NS;
-		if (snprintf(found.text, sizeof(found.text), "%s", text) < WEFT_ADDRESS_BYTES) {
-			pthread_mutex_lock(&device->paths_lock);
-			*entry = found;
-			pthread_mutex_unlock(&device->paths_lock);
-		}
-	}
-	*path = found.path;
 	return 0;
 }

@@ -43,19 +43,14 @@ int weft_udp_fail_socket(const char *action, int cause)
 	return weft_fail(-EIO, "can't %s: %s", action, strerror(cause));
 }
 
-int weft_udp_family(const struct weft_address *address)
+bool weft_udp_has_ipv6(void)
 {
-	if (weft_ip_is_v4(address->host))
-		return AF_INET;
-
-	/* On a kernel without IPv6, "*" means every IPv4 address. */
 	int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	if (fd >= 0)
-		close(fd);
-	else if (errno == EAFNOSUPPORT && weft_ip_is_wildcard(address->host))
-		return AF_INET;
-	return AF_INET6;
+	if (fd < 0)
+		return errno != EAFNOSUPPORT;
+	close(fd);
+	return true;
 }
 
 static bool set_option(int fd, int level, int name, int value)
@@ -125,7 +120,7 @@ static int bind_to(struct udp_queue *queue, const struct weft_address *address)
 int weft_udp_socket_open(struct udp_queue *queue, const struct weft_address *address,
 			 const struct udp_options *options)
 {
-	queue->family = weft_ip_is_v4(address->host) ? AF_INET : AF_INET6;
+	queue->family = weft_ip_family(address->host);
 	queue->wildcard = weft_ip_is_wildcard(address->host);
 	queue->base.fd = socket(queue->family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (queue->base.fd < 0)

@@ -5,7 +5,6 @@
 #define WEFT_DRIVERS_UDP_H
 
 #include <net/if.h>
-#include <pthread.h>
 #include <stdalign.h>
 #include <stdbool.h>
 #include <sys/socket.h>
@@ -23,7 +22,6 @@ enum {
 	UDP_RX_CONTROL_BYTES = 192,
 	/* Room for a local address and a segment size. */
 	UDP_TX_CONTROL_BYTES = 64,
-	UDP_CACHED_PATHS = 64,
 };
 
 struct udp_options {
@@ -62,22 +60,6 @@ struct udp_queue {
 	struct udp_rx rx;
 };
 
-struct udp_cached_path {
-	char text[WEFT_ADDRESS_BYTES];
-	uint64_t expiry_ns;
-	struct weft_address path;
-};
-
-/* Shared by all threads: only paths changes after open, under paths_lock. */
-struct udp_device {
-	struct weft_device base;
-	int family;
-	uint32_t queue_count;
-	pthread_mutex_t paths_lock;
-	struct udp_cached_path paths[UDP_CACHED_PATHS];
-	struct weft_queue *queues[];
-};
-
 /* What lies under a local address. */
 struct udp_link {
 	uint32_t mtu;
@@ -89,11 +71,6 @@ static inline struct udp_queue *udp_queue_of(struct weft_queue *queue)
 	return (struct udp_queue *)queue;
 }
 
-static inline struct udp_device *udp_device_of(struct weft_device *device)
-{
-	return (struct udp_device *)device;
-}
-
 /*
  * Find the interface that has address, or sum up all of them for a wildcard. Given the name of
  * an interface, look only there, and replace a wildcard by its address.
@@ -103,8 +80,8 @@ int weft_udp_find_link(const char *interface, struct weft_address *address, stru
 /* Report that "can't ACTION" for an errno value, as an error of weft_context_open(). */
 int weft_udp_fail_socket(const char *action, int cause);
 
-/* The family of the sockets that serve a local address. */
-int weft_udp_family(const struct weft_address *address);
+/* False on a kernel without it. */
+bool weft_udp_has_ipv6(void);
 
 /* Give queue a socket that is bound to address, and fill in all but its rx. */
 int weft_udp_socket_open(struct udp_queue *queue, const struct weft_address *address,
@@ -117,7 +94,7 @@ uint32_t weft_udp_socket_capacity(const struct udp_queue *queue, uint32_t packet
 void weft_udp_rx_init(struct udp_rx *rx);
 
 /* The members of struct weft_driver. */
-int weft_udp_resolve(struct weft_device *base, const char *text, struct weft_address *path);
+int weft_udp_resolve(struct weft_device *device, const char *text, struct weft_address *path);
 unsigned weft_udp_receive(struct weft_queue *base, struct weft_rx_packet *packets, unsigned max,
 			  uint64_t now_ns);
 void weft_udp_source(struct weft_queue *base, const struct weft_rx_packet *packet,
