@@ -5,12 +5,23 @@
 
 #include <sys/mman.h>
 
+static _Thread_local const struct wf_placement *current;
+
+void wf_reserve_with(const struct wf_placement *placement)
+{
+	current = placement;
+}
+
 void *wf_reserve(size_t bytes)
 {
 	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	return memory == MAP_FAILED ? NULL : memory;
+	if (memory == MAP_FAILED)
+		return NULL;
+	if (current != NULL)
+		current->bind(current->node, memory, bytes);
+	return memory;
 }
 
 void wf_unreserve(void *memory, size_t bytes)

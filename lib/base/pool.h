@@ -10,6 +10,16 @@
 #include <stdbool.h>
 
 #include "base/compiler.h"
+#include "weft_driver.h"
+
+/* Where reserved memory should lie. The protocol makes its tables without knowing of it. */
+struct wf_placement {
+	void (*bind)(struct weft_numa_node node, void *mapping, size_t bytes);
+	struct weft_numa_node node;
+};
+
+/* Apply placement to all that this thread reserves, until it passes NULL. */
+void wf_reserve_with(const struct wf_placement *placement);
 
 /* Zeroed, page-aligned memory, or NULL. All of the core's tables come from here. */
 void *wf_reserve(size_t bytes);

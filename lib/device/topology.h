@@ -10,19 +10,18 @@
 #include "weft_driver.h"
 
 struct hwloc_topology;
-struct hwloc_bitmap_s;
 
 /*
- * Choose the CPUs of count engine threads, among those that the process may use. Each gets its
- * own share of the node's cores, or of all cores if the node is unknown or has too few; when even
- * those are too few, each gets them all. A share rather than one CPU lets the scheduler keep
- * apart the engines of several processes. An empty set means that the machine can't be examined.
+ * The CPUs for the thread of engine index, of count. Each engine gets its own share of the node's
+ * allowed cores; or all allowed CPUs, if the node is unknown or has too few. A share rather than
+ * one CPU lets the scheduler keep apart the engines of several processes.
  */
-void wf_topology_choose_cpus(struct weft_numa_node node, cpu_set_t *shares, unsigned count);
+cpu_set_t wf_topology_engine_cpus(struct weft_numa_node node, const cpu_set_t *allowed,
+				  unsigned index, unsigned count);
 
-/* The same, for a given machine and its allowed CPUs. */
-void wf_topology_share_cpus(struct hwloc_topology *machine, const struct hwloc_bitmap_s *allowed,
-			    struct weft_numa_node node, cpu_set_t *shares, unsigned count);
+/* The same, on a given machine. */
+cpu_set_t wf_topology_share(struct hwloc_topology *machine, unsigned node_id,
+			    const cpu_set_t *allowed, unsigned index, unsigned count);
 
 /*
  * Have the pages of a fresh mapping come from node while it has any, unless it is unknown or

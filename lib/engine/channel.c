@@ -93,6 +93,33 @@ static int attach(struct wf_engine *engine, struct weft_channel *channel,
 	return 0;
 }
 
+static int create(struct weft_context *ctx, const struct weft_channel_attr *attr,
+		  struct weft_channel **channel)
+{
+	struct wf_engine *engine = ctx->engines[attr->engine];
+	struct weft_channel *made = wf_reserve(sizeof(*made));
+
+	if (made == NULL)
+		return weft_fail(-ENOMEM, "no memory for the channel");
+	made->engine = engine;
+	made->is_inline = attr->mode == WEFT_MODE_INLINE;
+
+	int error = wf_sleeper_open(made) ?: made->is_inline ? 0 : make_ring(made, attr);
+
+	if (error == 0) {
+		pthread_mutex_lock(&ctx->lock);
+		wf_lock_borrow(&engine->lock);
+		error = attach(engine, made, attr);
+		wf_lock_return(&engine->lock);
+		pthread_mutex_unlock(&ctx->lock);
+	}
+	if (error != 0)
+		destroy(made);
+	else
+		*channel = made;
+	return error;
+}
+
 int weft_channel_open(struct weft_context *ctx, const struct weft_channel_attr *attr,
 		      struct weft_channel **channel)
 {
@@ -103,27 +130,11 @@ int weft_channel_open(struct weft_context *ctx, const struct weft_channel_attr *
 	if (read_attr(ctx, &filled, attr) != 0)
 		return -EINVAL;
 
-	struct wf_engine *engine = ctx->engines[filled.engine];
-	struct weft_channel *made = wf_reserve(sizeof(*made));
+	wf_reserve_with(&ctx->placement);
 
-	if (made == NULL)
-		return weft_fail(-ENOMEM, "no memory for the channel");
-	made->engine = engine;
-	made->is_inline = filled.mode == WEFT_MODE_INLINE;
+	const int error = create(ctx, &filled, channel);
 
-	int error = wf_sleeper_open(made) ?: made->is_inline ? 0 : make_ring(made, &filled);
-
-	if (error == 0) {
-		pthread_mutex_lock(&ctx->lock);
-		wf_lock_borrow(&engine->lock);
-		error = attach(engine, made, &filled);
-		wf_lock_return(&engine->lock);
-		pthread_mutex_unlock(&ctx->lock);
-	}
-	if (error != 0)
-		destroy(made);
-	else
-		*channel = made;
+	wf_reserve_with(NULL);
 	return error;
 }
 

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "device/topology.h"
 #include "engine/engine.h"
 
 /* How long a closing context waits for its last records to arrive, and for its goodbyes to. */
@@ -98,6 +99,10 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 		.max_qps = attr->max_qps,
 		.max_pending = attr->max_pending,
 	};
+
+	ctx->placement = (struct wf_placement){wf_topology_bind_memory, device->numa_node};
+	wf_reserve_with(&ctx->placement);
+
 	bool has_memory = wf_regions_init(&ctx->regions, attr->max_regions, &region_secret);
 
 	if (has_memory && device->borrow_bytes != 0) {
@@ -113,6 +118,7 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 		has_memory = ctx->engines[config.index] != NULL;
 		ctx->roster.count += has_memory;
 	}
+	wf_reserve_with(NULL);
 	return has_memory
 		       ? 0
 		       : weft_fail(-ENOMEM, "no address space for the context's tables: lower its "

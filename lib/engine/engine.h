@@ -86,6 +86,7 @@ struct weft_context {
 	struct wf_pins *pins; /* NULL if the device borrows nothing. */
 	struct wf_roster roster;
 	uint32_t flags;
+	struct wf_placement placement;
 	cpu_set_t engine_cpus; /* Empty unless the application chose. */
 
 	pthread_mutex_t lock; /* Regions, and opening and closing channels. */

@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "device/topology.h"
 #include "engine/engine.h"
 
 /* Empty polls after which an engine's thread lets another that shares its CPU have a turn. */
@@ -126,7 +127,8 @@ static cpu_set_t cpus_for(const struct wf_engine *engine)
 	size_t cpu = 0;
 
 	if (CPU_COUNT(chosen) == 0)
-		return process_cpus;
+		return wf_topology_engine_cpus(engine->ctx->device->numa_node, &process_cpus,
+					       engine->node.index, engine->ctx->roster.count);
 	for (uint32_t skip = engine->node.index % (uint32_t)CPU_COUNT(chosen);; cpu++)
 		if (CPU_ISSET(cpu, chosen) && skip-- == 0)
 			break;
