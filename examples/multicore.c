@@ -49,10 +49,11 @@ static void check(int result, const char *what)
 
 static void handle(struct worker *worker, const struct weft_completion *completion)
 {
-	char why[256];
+	if (completion->status != 0) {
+		char why[256];
 
-	if (completion->status != 0)
 		rte_exit(EXIT_FAILURE, "%s\n", weft_describe(ctx, completion, why, sizeof(why)));
+	}
 	if (completion->op == WEFT_EVENT_REQUEST)
 		check(weft_accept(worker->channel, completion->qp, NULL), "accept");
 	if (completion->op == WEFT_OP_ATOMIC && ++worker->completed == ADDS_PER_LCORE)

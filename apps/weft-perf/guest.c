@@ -88,12 +88,11 @@ static const char *find_or_create(struct lobby *lobby, const struct weft_complet
 {
 	struct workload work;
 	const char *refusal = workload_decode(&work, request->buffer, request->length_bytes);
-	struct guest *guest;
 
 	if (refusal != NULL)
 		return refusal;
-	LIST_FOREACH(guest, &lobby->guests, link)
-	{
+	for (struct guest *guest = LIST_FIRST(&lobby->guests); guest != NULL;
+	     guest = LIST_NEXT(guest, link)) {
 		if (guest->qps != 0 &&
 		    memcmp(guest->session->hello, request->buffer, HELLO_BYTES) == 0) {
 			*found = guest;

@@ -33,7 +33,7 @@ struct lobby {
 	struct weft_channel *channel;
 	struct sessions *sessions;
 	uint32_t receives; /* In all of its guests' inboxes. */
-	LIST_HEAD(, guest) guests;
+	LIST_HEAD(guest_list, guest) guests;
 };
 
 /* Accept or reject a WEFT_EVENT_REQUEST. */

@@ -15,14 +15,14 @@
 
 /* Its task's thread owns it. */
 struct server {
-	struct task task;
-	struct lobby lobby;
-	bool backlogged; /* Some guest may be. */
-	int reply_count;
-	struct guest *askers[BATCH];
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weft_request replies[BATCH];
 	struct weft_completion completions[BATCH];
 	struct reposts reposts;
+	struct guest *askers[BATCH]; /* Of the replies. */
+	int reply_count;
+	bool backlogged; /* Some guest may be. */
+	struct lobby lobby;
+	struct task task;
 };
 
 /* A client that asks for more than the depth that it declared loses the QP. */
@@ -39,11 +39,9 @@ static void defer_reply(struct server *server, struct guest *guest,
 
 static void retry_backlogs(struct server *server)
 {
-	struct guest *guest;
-
 	server->backlogged = false;
-	LIST_FOREACH(guest, &server->lobby.guests, link)
-	{
+	for (struct guest *guest = LIST_FIRST(&server->lobby.guests); guest != NULL;
+	     guest = LIST_NEXT(guest, link)) {
 		uint32_t done = 0;
 
 		while (done < guest->backlog_count &&

@@ -92,13 +92,13 @@ static struct session *create(struct weft_context *ctx, const struct workload *w
 static struct session *find(const struct sessions *sessions, const struct workload *work)
 {
 	uint8_t hello[HELLO_BYTES];
-	struct session *session;
 
 	workload_encode(work, hello);
-	LIST_FOREACH(session, &sessions->all, link)
-	if (memcmp(session->hello, hello, sizeof(hello)) == 0)
-		break;
-	return session;
+	for (struct session *session = LIST_FIRST(&sessions->all); session != NULL;
+	     session = LIST_NEXT(session, link))
+		if (memcmp(session->hello, hello, sizeof(hello)) == 0)
+			return session;
+	return NULL;
 }
 
 static const char *join_locked(struct sessions *sessions, const struct workload *work,

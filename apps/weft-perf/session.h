@@ -36,7 +36,7 @@ struct sessions {
 	pthread_mutex_t lock;
 	/* Under the lock: */
 	uint64_t free_bytes;
-	LIST_HEAD(, session) all;
+	LIST_HEAD(session_list, session) all;
 };
 
 void sessions_init(struct sessions *sessions, struct weft_context *ctx, uint64_t max_memory_bytes,

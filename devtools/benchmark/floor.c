@@ -110,7 +110,7 @@ static void time_stream(struct end *end, uint64_t run_ticks)
 
 static void time_ping_pong(struct end *end, uint64_t run_ticks)
 {
-	static uint32_t trips_of_length[MAX_TRIP_TICKS + 1];
+	static uint32_t trips_of_length[MAX_TRIP_TICKS + 1] = {0};
 	uint64_t previous = rte_rdtsc();
 	uint64_t deadline = previous + run_ticks;
 	uint64_t trips = 0;
@@ -119,7 +119,7 @@ static void time_ping_pong(struct end *end, uint64_t run_ticks)
 	transmit(end, 1, end->frame_bytes);
 	for (bool more = true; more; trips++) {
 		while (collect(end) == 0)
-			continue;
+			;
 
 		uint64_t now = rte_rdtsc();
 

@@ -23,7 +23,7 @@ static _Alignas(128) atomic_int ball;
 static void await_ball(int value)
 {
 	while (atomic_load_explicit(&ball, memory_order_relaxed) != value)
-		continue;
+		;
 }
 
 static void *return_balls(void *unused)

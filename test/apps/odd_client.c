@@ -13,7 +13,7 @@ static struct weft_channel *channel;
 static void expect_refusal(const char *address, const struct workload *work, size_t hello_bytes)
 {
 	uint8_t hello[HELLO_BYTES];
-	char reason[WEFT_MAX_PRIVATE_BYTES];
+	char reason[WEFT_MAX_PRIVATE_BYTES] = "";
 	const struct weft_qp_attr attr = {
 		.struct_bytes = sizeof(attr),
 		.private_data = hello,
