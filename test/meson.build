@@ -1,5 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
 subdir('apps')
 subdir('sim')
 subdir('unit')
 subdir('fuzz')
+
+cunit_dep = dependency('cunit', required: false)
+components += {'CUnit tests': cunit_dep.found() ? true : [false, 'needs CUnit (libcunit1-dev)']}
+if not cunit_dep.found()
+    subdir_done()
+endif
+
+subdir('common')
+subdir('conformance')

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+conformance = executable('conformance', files(
+        'atomic_reference.c',
+        'atomics.c',
+        'closing.c',
+        'connect.c',
+        'data.c',
+        'engines.c',
+        'errors_control.c',
+        'errors_qp.c',
+        'limits.c',
+        'messages.c',
+        'promise1_order.c',
+        'promise2_success.c',
+        'promise3_ending.c',
+        'promise4_sources.c',
+        'promise5_grants.c',
+        'promise6_slow_peer.c',
+        'promise7_dead_peer.c',
+        'promise8_damage.c',
+        'rma.c',
+        'workload.c',
+), harness_main, dependencies: harness_dep)
+
+foreach link : ['udp', 'rings', 'memif']
+    foreach mode : ['inline', 'ring']
+        foreach faults : ['clean', 'lossy']
+            test('-'.join([link, mode, faults]), conformance,
+                    args: ['--link', link, '--mode', mode, '--faults', faults],
+                    suite: 'conformance',
+                    timeout: 180)
+        endforeach
+    endforeach
+endforeach
+
+test('symbols', find_program('symbols.sh'),
+        args: [libweft.get_shared_lib(), files('../../lib/include/weft.h', '../../lib/include/weft_driver.h')],
+        suite: 'conformance')
