@@ -19,6 +19,16 @@
 
 #define WF_CACHE_LINE 64
 
+/* Start fetching a line to write it. Without -mprfchw the builtin would only fetch it to read. */
+WF_INLINE void wf_prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 #define WF_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define WF_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define WF_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -14,6 +14,7 @@ enum {
 	RING_BURST = 64,
 	/* Outboxes sent in a row, before acknowledgements get a look in. */
 	MAX_SENDS = 4,
+	RING_REPLY_NS = 2000,
 	PROMPT_POSTS = 16,
 	PROMPT_NS = 1000,
 };
@@ -173,6 +174,15 @@ static unsigned consume_rings(struct wf_engine *engine)
 	return count;
 }
 
+/* A reply from another core takes longer than one poll to come, so acknowledgements wait for it. */
+WF_INLINE bool holds_acks(const struct wf_engine *engine)
+{
+	const struct wf_flow_table *flows = &engine->node.flows;
+
+	return flows->now_ns < engine->hold_acks_ns && flows->active.first == NULL &&
+	       flows->outbox.count == 0;
+}
+
 WF_INLINE bool has_output(const struct wf_node *node)
 {
 	return wf_node_has_output(node) || node->flows.outbox.count != 0;
@@ -182,9 +192,10 @@ unsigned wf_engine_poll(struct wf_engine *engine)
 {
 	struct wf_node *node = &engine->node;
 	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
-	const bool sends_first = has_output(node);
+	const bool sends_first = has_output(node) && (posted != 0 || !holds_acks(engine));
 
 	if (sends_first) {
+		engine->hold_acks_ns = 0;
 		wf_engine_read_clock(engine);
 		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 	}
@@ -211,9 +222,12 @@ unsigned wf_engine_poll(struct wf_engine *engine)
 		wf_node_tend(node);
 	/* A completion may draw a reply, which can carry the acknowledgement. */
 	if (node->completed != completed) {
+		if (engine->serves_rings && engine->hold_acks_ns == 0)
+			engine->hold_acks_ns = node->flows.now_ns + RING_REPLY_NS;
 		if (node->flows.active.first != NULL || node->flows.outbox.count != 0)
 			wf_engine_transmit(engine, WF_PUSH_OPEN);
-	} else if (has_output(node)) {
+	} else if (has_output(node) && !holds_acks(engine)) {
+		engine->hold_acks_ns = 0;
 		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 	}
 	return posted + count;

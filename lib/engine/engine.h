@@ -30,6 +30,7 @@ struct wf_engine {
 	struct wf_clock clock;
 	struct wf_counter polls; /* By the lock's owner. The keeper watches it. */
 	uint32_t notified; /* The node's count of completions when sleepers were last woken. */
+	uint64_t hold_acks_ns;
 	uint32_t channel_count;
 	uint8_t tending_put_off;
 	uint8_t prompt_posts; /* In a row. */

@@ -159,6 +159,8 @@ WF_INLINE int wf_ledger_collect(struct wf_ledger *ledger, struct weft_completion
 		const struct weft_completion *completion = &wf_ring_slot(&ring)->completion;
 		const unsigned budget = completion->reserved[1] & 0x7f;
 
+		if (!known)
+			wf_ring_look_ahead(&ring, (uint32_t)count);
 		completions[count] = *completion;
 		if (budget == WF_BUDGET_REQUEST) {
 			ledger->requests_by_qp[completion->qp & WF_HANDLE_ID_MASK]--;

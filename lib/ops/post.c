@@ -180,7 +180,9 @@ unsigned wf_client_consume(struct wf_node *node, struct wf_client *client, struc
 {
 	unsigned count = 0;
 
-	for (; count < max && wf_ring_peek(ring); count++, ring->position++)
+	for (; count < max && wf_ring_peek(ring); count++, ring->position++) {
+		wf_ring_look_ahead(ring, count);
 		dispatch(node, client, NULL, &wf_ring_slot(ring)->request);
+	}
 	return count;
 }

@@ -44,11 +44,42 @@ WF_INLINE union wf_slot *wf_ring_slot(const struct wf_ring *ring)
 	return &ring->slots[ring->position & ring->mask];
 }
 
+/* Enough slots to cover a line's trip between distant cores, at the pace that they are handled. */
+enum {
+	WF_RING_LOOKAHEAD = 32
+};
+
+WF_INLINE const union wf_slot *wf_ring_ahead(const struct wf_ring *ring, uint32_t slots)
+{
+	return &ring->slots[(ring->position + slots) & ring->mask];
+}
+
+/* The producer is about to write several slots: take their lines back from the consumer. */
+WF_INLINE void wf_ring_prepare(const struct wf_ring *ring)
+{
+	for (uint32_t i = 0; i < WF_RING_LOOKAHEAD; i++)
+		wf_prefetch_to_write(wf_ring_ahead(ring, i));
+}
+
+/*
+ * The consumer has taken this many slots in a row, and sees another. A lone message fetches
+ * nothing more, since that would take the producer's next lines from it.
+ */
+WF_INLINE void wf_ring_look_ahead(const struct wf_ring *ring, uint32_t taken)
+{
+	if (taken == 1)
+		for (uint32_t i = 1; i < WF_RING_LOOKAHEAD; i++)
+			__builtin_prefetch(wf_ring_ahead(ring, i));
+	if (taken != 0)
+		__builtin_prefetch(wf_ring_ahead(ring, WF_RING_LOOKAHEAD));
+}
+
 /* Publish the current slot, whose other words are written. Pairs with wf_ring_peek(). */
 WF_INLINE void wf_ring_publish(struct wf_ring *ring, uint64_t last_word)
 {
 	__atomic_store_n(&wf_ring_slot(ring)->words[7], last_word | wf_ring_phase(ring),
 			 __ATOMIC_RELEASE);
+	wf_prefetch_to_write(wf_ring_ahead(ring, WF_RING_LOOKAHEAD));
 	ring->position++;
 }
 
