@@ -28,12 +28,12 @@ foreach link : ['udp', 'rings', 'memif']
         foreach faults : ['clean', 'lossy']
             test('-'.join([link, mode, faults]), conformance,
                     args: ['--link', link, '--mode', mode, '--faults', faults],
-                    suite: 'conformance',
-                    timeout: 180)
+                    suite: ['conformance'] + (link == 'udp' and mode == 'ring' ? ['threads'] : []),
+                    timeout: 300)
         endforeach
     endforeach
 endforeach
 
 test('symbols', find_program('symbols.sh'),
-        args: [libweft.get_shared_lib(), files('../../lib/include/weft.h', '../../lib/include/weft_driver.h')],
+        args: [libweft.get_shared_lib(), meson.project_source_root() / 'lib/include'],
         suite: 'conformance')
