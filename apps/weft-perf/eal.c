@@ -83,11 +83,19 @@ bool eal_is_running(void)
 	return running;
 }
 
+/*
+ * No rte_eal_cleanup(): once memif has been used, it can unmap memory that the interrupt thread
+ * is reading. Closing the ports quiets a NIC, and removes a memif server's socket.
+ */
 void eal_stop(void)
 {
-	if (running)
-		rte_eal_cleanup();
+	uint16_t port;
+
+	if (!running)
+		return;
 	running = false;
+	RTE_ETH_FOREACH_DEV(port)
+	rte_eth_dev_close(port);
 }
 
 enum status eal_find_only_port(char device[DEVICE_NAME_BYTES])

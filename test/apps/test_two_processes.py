@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """weft-perf as a server with clients, over loopback and over memif."""
 
+import os
 import signal
 import socket
 import tempfile
@@ -40,6 +41,7 @@ class TwoProcesses(ProgramTest):
             self.assertEqual((record["device"], record["ops"]),
                              ("dpdk:net_memif0", 999))
         self.stop(server)
+        self.assertEqual(os.listdir(folder), [])
 
     def test_a_dead_client_frees_its_memory(self) -> None:
         server, address = self.serve("--max-memory 1.5M")
