@@ -13,3 +13,4 @@ endif
 
 subdir('common')
 subdir('conformance')
+subdir('drivers')

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-driver_libs += static_library('weft_driver_common', 'ip_address.c', 'numa_node.c', 'options.c',
+driver_common = static_library('weft_driver_common', 'ip_address.c', 'numa_node.c', 'options.c',
         include_directories: driver_include,
         pic: true)
+driver_libs += driver_common

@@ -153,7 +153,6 @@ static int unix_open(const struct weft_device_config *config, struct weft_device
 	device->base = (struct weft_device){
 		.address = address_of(device->queues[0]->port),
 		.queues = device->queues,
-		.flags = WEFT_DEVICE_MEMORY_ONLY,
 		.packet_bytes = PACKET_BYTES,
 		.queue_packets = QUEUE_PACKETS,
 		.batching_ns = 100000,

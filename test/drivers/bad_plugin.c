@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Shared objects that Weft must refuse as plug-ins; a macro picks the flaw. */
+#include "weft_driver.h"
+
+#if defined(OTHER_ABI)
+/* Weft can't know the rest of such a table, so here it has none. */
+static const struct {
+	_Alignas(struct weft_driver) uint32_t abi;
+} table = {WEFT_DRIVER_ABI + 1};
+
+WEFT_DRIVER_PLUGIN(*(const struct weft_driver *)&table);
+#elif defined(INCOMPLETE)
+static const struct weft_driver table = {.abi = WEFT_DRIVER_ABI, .name = "incomplete"};
+
+WEFT_DRIVER_PLUGIN(table);
+#endif

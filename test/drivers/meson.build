@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+bad_plugins = []
+foreach flaw : ['incomplete', 'no_table', 'other_abi']
+    bad_plugins += shared_module(flaw, 'bad_plugin.c',
+            name_prefix: '',
+            c_args: '-D' + flaw.to_upper(),
+            include_directories: public_include)
+endforeach
+
+# A plug-in needs the shared library, which hides the parsers and placement: so they are linked in.
+driver_tests = executable('test-drivers',
+        'fault.c',
+        'ip_address.c',
+        'options.c',
+        'plugin.c',
+        'support.c',
+        'topology.c',
+        'udp_open.c',
+        'udp_traffic.c',
+        '../../lib/device/topology.c',
+        c_args: [
+            '-DBAD_PLUGINS="@0@"'.format(meson.current_build_dir()),
+            '-DUNIX_PLUGIN="@0@"'.format(unix_plugin.full_path()),
+        ],
+        include_directories: [lib_include, driver_include],
+        link_with: driver_common,
+        dependencies: [harness_dep, topology_deps])
+
+test('drivers', driver_tests, depends: [unix_plugin, bad_plugins], suite: 'drivers')
+
+test('out-of-tree', find_program('out_of_tree.sh'),
+        args: [
+            meson.global_build_root(),
+            meson.project_source_root() / 'examples/driver',
+            driver_tests,
+            'plugin.the_example',
+        ],
+        suite: 'drivers')
+
+plugin_device = unix_plugin.full_path()
+test('conformance-over-plugin', conformance,
+        args: ['--client-device', plugin_device, '--server-device', plugin_device],
+        depends: unix_plugin,
+        suite: 'drivers',
+        timeout: 180)
