@@ -106,3 +106,52 @@ bool wf_ledger_has_share(struct wf_ledger *ledger, uint32_t qp_id)
 	ledger->quiet_seen = quiet;
 	return held < ledger->request_depth - ledger->requests;
 }
+
+WF_INLINE void push(struct wf_ring *ring, const struct weft_request *request)
+{
+	uint64_t last_word;
+
+	memcpy(wf_ring_slot(ring), request, offsetof(union wf_slot, words[7]));
+	memcpy(&last_word, &request->length_bytes, sizeof(last_word));
+	wf_ring_publish(ring, last_word & ~WF_PHASE);
+}
+
+static WF_NOINLINE int post_any_to_ring(struct wf_ledger *ledger, struct wf_ring *ring,
+					union wf_captured *captured, struct weft_request request)
+{
+	const int64_t length = wf_request_check(&request);
+	const int error =
+		length < 0 ? (int)length : wf_ledger_admit(ledger, request.qp, request.op);
+
+	if (error != 0)
+		return error;
+	request.length_bytes = (uint32_t)length;
+	if (wf_request_needs_capture(&request))
+		wf_request_capture(&request, &captured[ring->position & ring->mask]);
+	push(ring, &request);
+	return 0;
+}
+
+int wf_ledger_post(struct wf_ledger *ledger, struct wf_ring *ring, union wf_captured *captured,
+		   const struct weft_request *requests, int count)
+{
+	if (count > 1)
+		wf_ring_prepare(ring);
+	for (int i = 0; i < count; i++) {
+		const struct weft_request *request = &requests[i];
+		const unsigned op = request->op;
+		int error;
+
+		if ((op <= WEFT_OP_READ || op == WEFT_OP_RECV) &&
+		    wf_request_is_plain(request, op)) {
+			error = wf_ledger_admit(ledger, request->qp, op);
+			if (likely(error == 0))
+				push(ring, request);
+		} else {
+			error = post_any_to_ring(ledger, ring, captured, *request);
+		}
+		if (unlikely(error != 0))
+			return i > 0 ? i : error;
+	}
+	return count;
+}

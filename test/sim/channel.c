@@ -73,31 +73,13 @@ void sim_listen(struct sim_channel *channel, bool listening)
 	sim_control_end(channel, 0);
 }
 
-static int post_to_ring(struct sim_channel *channel, const struct weft_request *requests, int count)
-{
-	struct wf_ring *ring = &channel->requests;
-
-	sim_engine_wake(channel->engine, 0);
-	for (int i = 0; i < count; i++) {
-		const int64_t length = wf_ledger_admit(&channel->ops.ledger, &requests[i]);
-		union wf_slot *slot = wf_ring_slot(ring);
-
-		if (length < 0)
-			return i > 0 ? i : (int)length;
-		slot->request = requests[i];
-		slot->request.length_bytes = (uint32_t)length;
-		if (wf_request_needs_capture(&slot->request))
-			wf_request_capture(&slot->request,
-					   &channel->captured[ring->position & ring->mask]);
-		wf_ring_publish(ring, slot->words[7] & ~WF_PHASE);
-	}
-	return count;
-}
-
 int sim_post(struct sim_channel *channel, const struct weft_request *requests, int count)
 {
-	if (!channel->is_inline)
-		return post_to_ring(channel, requests, count);
+	if (!channel->is_inline) {
+		sim_engine_wake(channel->engine, 0);
+		return wf_ledger_post(&channel->ops.ledger, &channel->requests, channel->captured,
+				      requests, count);
+	}
 
 	struct wf_node *node = sim_engine_enter(channel->engine);
 

@@ -7,6 +7,7 @@
 
 enum {
 	RX_BURST = 32,
+	COMPLETION_BATCH = 24,
 	RING_BURST = 64,
 	MAX_SENDS = 4,
 };
@@ -108,23 +109,30 @@ static bool consume_rings(struct sim_engine *engine)
 	return has_more;
 }
 
+static bool has_output(const struct wf_node *node)
+{
+	return wf_node_has_output(node) || node->flows.outbox.count != 0;
+}
+
 /* Returns how many packets came. */
 static unsigned move_packets(struct sim_engine *engine)
 {
 	struct wf_node *node = &engine->node;
 
-	if (wf_node_has_output(node) || node->flows.outbox.count != 0)
+	if (has_output(node))
 		transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 
-	const unsigned count = WF_MIN(engine->arrived_count, RX_BURST);
 	const uint32_t completed = node->completed;
+	unsigned count = 0;
 
-	for (unsigned i = 0; i < count; i++)
+	for (; count < RX_BURST && engine->arrived_count != 0 &&
+	       node->completed - completed < COMPLETION_BATCH;
+	     count++)
 		receive(engine, take_arrived(engine));
 	if (wf_node_needs_tending(node) &&
-	    (count < RX_BURST || ++engine->tending_put_off % 16 == 0))
+	    (engine->arrived_count == 0 || ++engine->tending_put_off % 16 == 0))
 		wf_node_tend(node);
-	if (node->flows.active.first != NULL || node->flows.outbox.count != 0)
+	if (has_output(node))
 		transmit(engine, WF_PUSH_OPEN | (node->completed == completed ? WF_PUSH_ACK : 0));
 	return count;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-	MAX_REGIONS = 64
+	MAX_REGIONS = 1024
 };
 
 struct sim_host_spec sim_host_defaults(void)
