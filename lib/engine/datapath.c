@@ -10,7 +10,8 @@ int weft_post(struct weft_channel *channel, const struct weft_request *requests,
 	if (unlikely(channel == NULL || count < 0 || (requests == NULL && count != 0)))
 		return -EINVAL;
 	if (!channel->is_inline)
-		return post_to_ring(channel, requests, count);
+		return wf_ledger_post(&channel->ops.ledger, &channel->requests, channel->captured,
+				      requests, count);
 
 	struct wf_engine *engine = channel->engine;
 

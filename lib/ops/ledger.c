@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Checking requests, and each QP's share of a channel. */
+/* Checking requests, each QP's share of a channel, and posting into a ring. */
 #include "ops/ledger.h"
 
 static int64_t check_atomic(const struct weft_request *request)

@@ -65,6 +65,9 @@ struct wf_ledger {
 int64_t wf_request_check(const struct weft_request *request);
 /* May the QP have another request, now that the channel seems half full? */
 bool wf_ledger_has_share(struct wf_ledger *ledger, uint32_t qp_id);
+/* As weft_post(), into a ring that an engine consumes. captured has room for each of its slots. */
+int wf_ledger_post(struct wf_ledger *ledger, struct wf_ring *ring, union wf_captured *captured,
+		   const struct weft_request *requests, int count);
 void wf_request_capture_fully(struct weft_request *request, union wf_captured *captured);
 
 /*
