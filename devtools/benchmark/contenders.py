@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,14 +52,20 @@ def figures_in(output: str) -> Figures:
     return figures
 
 
+def says_it_listens(_pid: int, log: str) -> bool:
+    return "listening on" in log
+
+
 @contextmanager
-def serving(command: Sequence[str]) -> Iterator[int]:
+def serving(command: Sequence[str],
+            listens: Callable[[int, str], bool] = says_it_listens,
+            ) -> Iterator[int]:
     """Start a server, yield its process id once it listens, and end it."""
     with tempfile.NamedTemporaryFile("a") as log:
         server = subprocess.Popen(command, stdout=log, stderr=log)
         deadline = time.monotonic() + PATIENCE_S
         try:
-            while "listening on" not in (words := Path(log.name).read_text()):
+            while not listens(server.pid, words := Path(log.name).read_text()):
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise RunError(command, words)
                 time.sleep(0.005)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .contenders import Contender, Figures, Floor, Weft, WeftAlone
+from .kernel import Libfabric, Ucx, WeftOnUdp
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ def ratio(key: str, scale: float = 1) -> Scorer:
         best = max(baseline[key] for baseline in baselines)
         return Score(weft[key] * scale, best * scale, weft[key] / best)
     return score
+
+
+def against_quickest(weft: Figures, baselines: list[Figures]) -> Score:
+    best = min(baseline["one_way_us"] for baseline in baselines)
+    return Score(weft["one_way_us"], best, weft["one_way_us"] / best)
 
 
 def absolute(key: str) -> Scorer:
@@ -153,5 +159,30 @@ def raw_rows() -> Iterator[Row]:
                   0.95, 0.95)
 
 
+def kernel_rows() -> Iterator[Row]:
+    def row(name: str, work: str, peers: tuple[Contender, ...], score: Scorer,
+            unit: str, bound: str, target: float) -> Row:
+        return Row("udp", f"udp-{name}", WeftOnUdp(work), peers, score, unit,
+                   bound, target, target, "x best peer")
+
+    mib = 1 << 20
+    yield row("latency", "--op rpc --size 64 --depth 1",
+              (Ucx("tag_lat", 64), Libfabric("tcp", "msg", 64),
+               Libfabric("udp;ofi_rxd", "rdm", 64)),
+              against_quickest, "us", "<=", 1)
+    yield row("rate", "--op send --size 64", (Ucx("tag_bw", 64),),
+              RATE, "M/s", ">=", 20)
+    yield row("fadd", "--op fetch-add", (Ucx("ucp_fadd", 8, "-O 256"),),
+              RATE, "M/s", ">=", 20)
+    for op, peers in (
+            ("send", (Ucx("tag_bw", mib), Libfabric("tcp", "msg", mib))),
+            ("write", (Ucx("ucp_put_bw", mib),)),
+            ("read", (Ucx("ucp_get", mib, "-O 4"),))):
+        yield row(op, f"--op {op} --size 1M", peers, ratio("gbps"), "Gb/s",
+                  ">=", 2)
+
+
 ROWS = [*port_rows(), *loss_rows(), *ring_rows(), *sweep_rows(),
         *scale_rows(), *raw_rows()]
+# These need root, ucx_perftest and fi_pingpong, so they run only when named.
+ALL_ROWS = [*ROWS, *kernel_rows()]
