@@ -623,7 +623,8 @@ enum weft_completion_flags {
 /**
  * A request or a receive. The struct and its scatter list are read only during
  * weft_post(). Buffers belong to Weft until the request ends: at its own
- * completion or, for a quiet one, at a later one of its QP.
+ * completion or, for a quiet one, at that of a later send, write, read or atomic
+ * of its QP that weft_cancel() did not end.
  */
 struct weft_request {
 	uint64_t id; /**< The caller's; comes back in the completion. */

@@ -59,17 +59,19 @@ static WF_NOINLINE void submit_unusual(struct wf_node *node, struct wf_client *c
 		}
 		cause = WF_CAUSE_NOT_BOUND;
 	}
-	if (cause != WF_CAUSE_NONE) {
+	/* Ahead of its turn, a request's ending would pass for that of the quiet ones before it. */
+	if (cause != WF_CAUSE_NONE &&
+	    (request->op > WEFT_OP_ATOMIC || qp == NULL || !(qp->flags & WF_QP_DRAINING))) {
 		wf_complete_failed(node, client, qp, request, cause, false);
 		return;
 	}
 
-	/* The QP is halted. The request fails in its turn. */
+	/* The QP is halted or draining. The request fails in its turn. */
 	struct wf_busy *busy = wf_busy_borrow(node, qp);
 	struct wf_work *work = make_work(client, busy, request, 0, true);
 
 	work->state = WF_WORK_DONE;
-	work->cause = WF_CAUSE_FLUSHED;
+	work->cause = (uint8_t)(cause ?: WF_CAUSE_FLUSHED);
 	wf_work_queue_append(&busy->requests, work);
 	wf_retire(node, busy);
 }
