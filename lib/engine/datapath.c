@@ -63,6 +63,18 @@ void weft_flush(struct weft_channel *channel)
 	wf_control_end(channel, 0);
 }
 
+/* A key that was bound just after its QP had ended has missed the sweep that the ending began. */
+static WF_NOINLINE void free_stranded_keys(struct weft_channel *channel)
+{
+	const uint64_t made = wf_counter_get(&channel->ops.client.bindings.made);
+
+	if (made == channel->swept_bindings)
+		return;
+	channel->swept_bindings = made;
+	wf_client_sweep_bindings(wf_control_begin(channel), &channel->ops.client);
+	wf_control_end(channel, 0);
+}
+
 int weft_bind(struct weft_channel *channel, weft_qp qp, const struct weft_mr *mr,
 	      size_t offset_bytes, size_t length_bytes, uint32_t access, uint64_t *key)
 {
@@ -70,6 +82,11 @@ int weft_bind(struct weft_channel *channel, weft_qp qp, const struct weft_mr *mr
 		return -EINVAL;
 	if (!wf_ledger_owns(&channel->ops.ledger, qp))
 		return -EBADF;
-	return wf_bind(&channel->ops.client.bindings, qp, mr, offset_bytes, length_bytes, access,
-		       key);
+
+	const int error = wf_bind(&channel->ops.client.bindings, qp, mr, offset_bytes, length_bytes,
+				  access, key);
+
+	if (unlikely(error == -EAGAIN))
+		free_stranded_keys(channel);
+	return error;
 }

@@ -74,6 +74,7 @@ struct weft_channel {
 	struct wf_ring requests;
 	union wf_captured *captured; /* One for each slot of that ring. */
 	struct wf_lookup lookup;
+	uint64_t swept_bindings; /* How many it had made when it last ran out of them. */
 	struct wf_channel ops;
 
 	/* The engine. */

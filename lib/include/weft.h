@@ -478,7 +478,8 @@ void weft_mr_deregister(struct weft_mr *mr);
  * @retval -EBADF   Not a QP of this channel.
  * @retval -ERANGE  The range is empty or leaves the region.
  * @retval -EACCES  The region lacks one of the rights.
- * @retval -EAGAIN  At max_bindings: invalidate one, or poll.
+ * @retval -EAGAIN  At max_bindings: invalidate one, or poll. Only then may the call
+ *                  wait for the engine, as a control call does.
  */
 int weft_bind(struct weft_channel *channel, weft_qp qp, const struct weft_mr *mr,
 	      size_t offset_bytes, size_t length_bytes, uint32_t access, uint64_t *key);

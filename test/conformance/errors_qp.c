@@ -176,6 +176,21 @@ TEST(bind_refuses_bad_arguments_and_uses_up_no_binding)
 	RUN(p.client, READ(blank(8), 8, key, 0));
 }
 
+TEST(a_key_bound_to_a_closed_qp_uses_up_no_binding)
+{
+	struct channel *from = CHANNEL(&client);
+	struct channel *to = CHANNEL(&server, .max_bindings = 1);
+	struct region *region = region_open(8);
+	struct pair p = join(from, to);
+	uint64_t key;
+
+	pair_abort(p);
+	bind_key(p.server, region, 0, 8, ALL_RIGHTS);
+	p = join(from, to);
+	AWAIT(weft_bind(to->raw, p.server.qp, region->mr, 0, 8, ALL_RIGHTS, &key) == 0);
+	RUN(p.client, WRITE("granted", 8, key, 0));
+}
+
 #define CHECK_POST_FAILS(end, error, ...) CHECK_EQ(TRY_POST(end, __VA_ARGS__), error)
 
 /* A QP with one slot shows that a refused post keeps none. */
