@@ -9,3 +9,5 @@ sim_lib = static_library('sim', protocol_sources,
 sim_dep = declare_dependency(link_with: sim_lib,
         compile_args: '-UNDEBUG',
         include_directories: [lib_include, include_directories('.')])
+
+subdir('model')
