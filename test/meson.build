@@ -14,3 +14,5 @@ endif
 subdir('common')
 subdir('conformance')
 subdir('drivers')
+subdir('network')
+subdir('lifecycle')

@@ -39,6 +39,7 @@ struct channel *channel_open(struct host *host, struct weft_channel_attr attr)
 	channel->host = host;
 	for (int stream = 0; stream < STREAM_COUNT; stream++)
 		TAILQ_INIT(&channel->polled[stream]);
+	TAILQ_INIT(&channel->spare);
 	channel_adopt(channel);
 	return channel;
 }
@@ -52,7 +53,11 @@ void channel_close(struct channel *channel)
 	for (int stream = 0; stream < STREAM_COUNT; stream++)
 		while (take(any_qp(channel), stream, &completion))
 			continue;
-	free(channel->closed);
+	for (struct polled *polled = TAILQ_FIRST(&channel->spare), *following; polled != NULL;
+	     polled = following) {
+		following = TAILQ_NEXT(polled, link);
+		free(polled);
+	}
 }
 
 void channels_close(const struct host *host)
@@ -89,17 +94,25 @@ static enum stream stream_of(enum weft_op op)
 
 static void check_not_after_close(struct channel *channel, const struct weft_completion *completion)
 {
-	for (size_t i = 0; i < channel->closed_count; i++)
+	for (size_t i = 0; i < channel->closed_count && i < COUNT_OF(channel->closed); i++)
 		if (channel->closed[i] == completion->qp && completion->status != -ENOTCONN)
 			FAIL("after the QP's last event came %s", in_words(channel, completion));
-	if (completion->op == WEFT_EVENT_CLOSED) {
-		weft_qp *grown =
-			reallocarray(channel->closed, channel->closed_count + 1, sizeof(*grown));
+	if (completion->op == WEFT_EVENT_CLOSED)
+		channel->closed[channel->closed_count++ % COUNT_OF(channel->closed)] =
+			completion->qp;
+}
 
-		CHECK(grown != NULL);
-		channel->closed = grown;
-		channel->closed[channel->closed_count++] = completion->qp;
-	}
+/* Reusing them keeps the harness out of the tests that watch memory. */
+static struct polled *get_spare(struct channel *channel)
+{
+	struct polled *polled = TAILQ_FIRST(&channel->spare);
+
+	if (polled != NULL)
+		TAILQ_REMOVE(&channel->spare, polled, link);
+	else
+		polled = malloc(sizeof(*polled));
+	CHECK(polled != NULL);
+	return polled;
 }
 
 void set_aside(struct channel *channel, const struct weft_completion *completions, int count)
@@ -111,9 +124,7 @@ void set_aside(struct channel *channel, const struct weft_completion *completion
 		channel->ended += c->op < WEFT_EVENT_WRITTEN &&
 				  (c->op != WEFT_OP_RECV || (c->flags & WEFT_MULTI) == 0);
 
-		struct polled *polled = malloc(sizeof(*polled));
-
-		CHECK(polled != NULL);
+		struct polled *polled = get_spare(channel);
 		polled->completion = *c;
 		TAILQ_INSERT_TAIL(&channel->polled[stream_of(c->op)], polled, link);
 	}
@@ -190,7 +201,7 @@ bool take(struct end end, enum stream stream, struct weft_completion *completion
 		if (end.qp == 0 || polled->completion.qp == end.qp) {
 			*completion = polled->completion;
 			TAILQ_REMOVE(list, polled, link);
-			free(polled);
+			TAILQ_INSERT_HEAD(&end.channel->spare, polled, link);
 			return true;
 		}
 	}

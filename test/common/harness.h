@@ -33,8 +33,10 @@
 void check_result(const char *file, int line, const char *call, int result, int expected);
 void forget_last_error(void);
 
-/** For main(). */
+/** Read the command line and run the tests. Returns the exit status. */
 int harness_main(int argc, char **argv);
+/** Only the first half of that. Returns the index of the first argument that is no option. */
+int harness_start(int argc, char **argv);
 
 /** @name Hosts */
 /**@{*/
@@ -44,6 +46,7 @@ struct host {
 	/* A test may set these before it first uses either host. */
 	struct weft_context_attr attr; /**< The link fills in what is left zero. */
 	bool tapped;
+	bool elsewhere; /**< Another process plays it. */
 
 	/* These are good while the host is open. */
 	struct weft_context *ctx;
@@ -94,11 +97,11 @@ struct channel {
 	struct host *host;
 	bool paused; /**< Waiting doesn't poll it. */
 
-	TAILQ_HEAD(polled_list, polled) polled[STREAM_COUNT];
+	TAILQ_HEAD(polled_list, polled) polled[STREAM_COUNT], spare;
 	uint64_t posted;
 	uint64_t posted_quiet;
 	uint64_t ended;
-	weft_qp *closed;
+	weft_qp closed[64]; /**< The latest QPs to have had their last event. */
 	size_t closed_count;
 	LIST_ENTRY(channel) link;
 };
@@ -195,6 +198,8 @@ static inline struct end any_qp(struct channel *channel)
 #define EXPECT_NOTHING(end) HERE(expect_nothing(end))
 /** A message gets across, each way. */
 #define CHECK_WORKS(pair) HERE(check_works(pair))
+/** So do a write to the server, a read from it and a send, of this size. */
+#define CHECK_TRANSFERS(pair, bytes) HERE(check_transfers(pair, bytes))
 
 int try_post(struct end end, struct weft_request request);
 /** weft_post(), with the harness counting what it takes. */
@@ -207,6 +212,7 @@ struct weft_completion next(struct end end, enum stream stream);
 struct weft_completion expect(struct end end, enum weft_op op, uint64_t id, int status);
 void expect_nothing(struct end end);
 void check_works(struct pair pair);
+void check_transfers(struct pair pair, size_t bytes);
 /** Hand the harness completions that the test polled by itself. */
 void set_aside(struct channel *channel, const struct weft_completion *completions, int count);
 
@@ -248,8 +254,16 @@ void fill_noise(void *buffer, size_t bytes, uint64_t seed);
 bool is_blank(const void *buffer, size_t bytes);
 /** A byte that an engine may be writing. */
 uint8_t peek(const uint8_t *byte);
-size_t resident_bytes(void);
-int open_descriptors(void);
+/** What the process holds. */
+struct footprint {
+	size_t resident_bytes;
+	int descriptors;
+};
+
+struct footprint footprint(void);
+/** The process holds no more descriptors than it did, and about as much memory. */
+#define CHECK_FLAT(before) HERE(check_flat(before))
+void check_flat(struct footprint before);
 
 /** The main thread's. */
 struct region {

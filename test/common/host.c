@@ -62,7 +62,7 @@ struct weft_context_attr host_attr(const struct host *host)
 	attr.struct_bytes = sizeof(attr);
 	attr.device = host->link->device;
 	attr.gateway = host->link->gateway;
-	attr.eal_args = setup.eal_args;
+	attr.eal_args = host->link->eal_args;
 	if (attr.device_options == NULL)
 		attr.device_options = host->link->options;
 	if (attr.address == NULL)
@@ -116,7 +116,7 @@ void host_close(struct host *host)
 	reusable = false;
 }
 
-static void hosts_close(void)
+static void hosts_close_for_good(void)
 {
 	host_close(&client);
 	host_close(&server);
@@ -128,7 +128,8 @@ static bool has_defaults(const struct host *host)
 {
 	static const struct weft_context_attr defaults;
 
-	return !host->tapped && memcmp(&host->attr, &defaults, sizeof(defaults)) == 0;
+	return !host->tapped && !host->elsewhere &&
+	       memcmp(&host->attr, &defaults, sizeof(defaults)) == 0;
 }
 
 struct weft_context *host_context(struct host *host)
@@ -136,14 +137,14 @@ struct weft_context *host_context(struct host *host)
 	if (!in_use) {
 		bool defaults = has_defaults(&client) && has_defaults(&server);
 
-		if (!defaults)
-			hosts_close();
+		if (!defaults && reusable)
+			hosts_close_for_good();
 		in_use = true;
 		reusable = defaults;
 		/* A memif client finds its server only if that has started. */
-		if (server.ctx == NULL)
+		if (server.ctx == NULL && !server.elsewhere)
 			host_open(&server);
-		if (client.ctx == NULL)
+		if (client.ctx == NULL && !client.elsewhere)
 			host_open(&client);
 	}
 	if (host->ctx == NULL)
@@ -202,22 +203,27 @@ static void tear_down(bool passed)
 	channels_close(NULL);
 	regions_close(NULL);
 	if (!passed || !reusable)
-		hosts_close();
+		hosts_close_for_good();
 	memory_free();
 	client.attr = server.attr = (struct weft_context_attr){0};
 	client.tapped = server.tapped = false;
+	client.elsewhere = server.elsewhere = false;
 	in_use = false;
+}
+
+int harness_start(int argc, char **argv)
+{
+	home_netns = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	tap_register();
+	return setup_parse(argc, argv);
 }
 
 int harness_main(int argc, char **argv)
 {
 	static const struct fixture fixture = {.verify = verify, .tear_down = tear_down};
-	int first = setup_parse(argc, argv);
-
-	home_netns = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	tap_register();
+	int first = harness_start(argc, argv);
 	int status = check_run(&fixture, argv + first, argc - first);
 
-	hosts_close();
+	hosts_close_for_good();
 	return status;
 }

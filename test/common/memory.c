@@ -117,7 +117,7 @@ RACES_BY_DESIGN uint8_t peek(const uint8_t *byte)
 	return *(const volatile uint8_t *)byte;
 }
 
-size_t resident_bytes(void)
+static size_t resident_bytes(void)
 {
 	char line[128] = "";
 	FILE *file = fopen("/proc/self/statm", "re");
@@ -130,7 +130,7 @@ size_t resident_bytes(void)
 	return strtoull(line + strcspn(line, " "), NULL, 10) * (size_t)getpagesize();
 }
 
-int open_descriptors(void)
+static int open_descriptors(void)
 {
 	DIR *list = opendir("/proc/self/fd");
 	int count = 0;
@@ -140,6 +140,19 @@ int open_descriptors(void)
 		count++;
 	closedir(list);
 	return count;
+}
+
+struct footprint footprint(void)
+{
+	return (struct footprint){resident_bytes(), open_descriptors()};
+}
+
+void check_flat(struct footprint before)
+{
+	struct footprint now = footprint();
+
+	CHECK_LE(now.descriptors, before.descriptors);
+	CHECK_LE(now.resident_bytes, before.resident_bytes + 4 * MIB);
 }
 
 struct region *region_at(struct host *host, void *memory, size_t bytes, uint32_t access)

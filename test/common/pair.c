@@ -80,23 +80,35 @@ struct weft_qp_info qp_info(struct end end)
 	return info;
 }
 
-static void check_carries(struct end from, struct end to)
+static void check_carries(struct end from, struct end to, size_t bytes)
 {
 	enum {
-		BYTES = 40,
 		ID = 0x600d
 	};
-	const uint8_t *message = noise(BYTES);
-	uint8_t *landed = blank(BYTES);
+	const uint8_t *message = noise(bytes);
+	uint8_t *landed = blank(bytes);
 
-	post(to, (struct weft_request){RECV(landed, BYTES), .id = ID});
-	run(from, (struct weft_request){SEND(message, BYTES), .id = ID}, 0);
-	CHECK_EQ(expect(to, WEFT_OP_RECV, ID, 0).length_bytes, BYTES);
-	CHECK_BYTES(landed, message, BYTES);
+	post(to, (struct weft_request){RECV(landed, bytes), .id = ID});
+	run(from, (struct weft_request){SEND(message, bytes), .id = ID}, 0);
+	CHECK_EQ(expect(to, WEFT_OP_RECV, ID, 0).length_bytes, bytes);
+	CHECK_BYTES(landed, message, bytes);
 }
 
 void check_works(struct pair pair)
 {
-	check_carries(pair.client, pair.server);
-	check_carries(pair.server, pair.client);
+	check_carries(pair.client, pair.server, 40);
+	check_carries(pair.server, pair.client, 40);
+}
+
+void check_transfers(struct pair pair, size_t bytes)
+{
+	struct region *region = region_open(bytes);
+	const uint8_t *data = noise(bytes);
+	uint8_t *seen = blank(bytes);
+
+	run(pair.client, (struct weft_request){WRITE(data, bytes, region->key, 0)}, 0);
+	CHECK_BYTES(region->bytes, data, bytes);
+	run(pair.client, (struct weft_request){READ(seen, bytes, region->key, 0)}, 0);
+	CHECK_BYTES(seen, data, bytes);
+	check_carries(pair.client, pair.server, bytes);
 }

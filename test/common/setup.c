@@ -18,7 +18,6 @@ struct setup setup = {
 	.max_engines = WEFT_MAX_ENGINES,
 	.time_scale = 1,
 	.seed = 1,
-	.restartable = true,
 	.loopback = true,
 };
 
@@ -36,7 +35,8 @@ static const char usage[] =
 	"  --END-device NAME, --END-address ADDRESS, --END-gateway HOST, --END-options LIST\n"
 	"                          as in struct weft_context_attr\n"
 	"  --END-netns NAME        the network namespace, as \"ip netns\" names it\n"
-	"  --eal ARGUMENTS         for the first end that needs DPDK's EAL\n"
+	"  --END-eal ARGUMENTS     start DPDK's EAL, if this is a process's first end to need it\n"
+	"  --eal ARGUMENTS         the same for both ends\n"
 	"  --mtu N                 the link's IP MTU\n"
 	"  --max-engines N         skip the tests that need more on one end\n";
 
@@ -84,8 +84,8 @@ static void choose_link(const char *name)
 			 EAL_ARGS " --vdev net_memif0,role=server,socket=/weft-test-%d"
 				  " --vdev net_memif1,role=client,socket=/weft-test-%d",
 			 getpid(), getpid());
-		setup.eal_args = memif_args;
 		use_memory_link("dpdk:net_memif1", "dpdk:net_memif0");
+		setup.server.eal_args = memif_args;
 	} else if (strcmp(name, "udp") != 0) {
 		refuse("link", name);
 	}
@@ -101,6 +101,8 @@ static void set_end(struct link_end *end, const char *field, const char *value)
 		end->gateway = value;
 	else if (strcmp(field, "options") == 0)
 		end->options = value;
+	else if (strcmp(field, "eal") == 0)
+		end->eal_args = value;
 	else
 		end->netns = value;
 	setup.loopback = false;
@@ -126,7 +128,7 @@ static void apply(int letter, const char *option, const char *value)
 		setup.time_scale = parse_positive(option, value);
 		break;
 	case 'e':
-		setup.eal_args = value;
+		setup.client.eal_args = setup.server.eal_args = value;
 		break;
 	case 'u':
 		setup.mtu = parse_positive(option, value);
@@ -155,11 +157,13 @@ int setup_parse(int argc, char **argv)
 		{"client-address", required_argument, NULL, 'c'},
 		{"client-gateway", required_argument, NULL, 'c'},
 		{"client-options", required_argument, NULL, 'c'},
+		{"client-eal", required_argument, NULL, 'c'},
 		{"client-netns", required_argument, NULL, 'c'},
 		{"server-device", required_argument, NULL, 's'},
 		{"server-address", required_argument, NULL, 's'},
 		{"server-gateway", required_argument, NULL, 's'},
 		{"server-options", required_argument, NULL, 's'},
+		{"server-eal", required_argument, NULL, 's'},
 		{"server-netns", required_argument, NULL, 's'},
 		{"help", no_argument, NULL, 'h'},
 		{0},

@@ -15,6 +15,7 @@ struct link_end {
 	const char *address;
 	const char *gateway;
 	const char *options;
+	const char *eal_args;
 	const char *netns; /**< As "ip netns" names it. */
 };
 
@@ -22,7 +23,6 @@ struct link_end {
 struct setup {
 	struct link_end client;
 	struct link_end server;
-	const char *eal_args;
 	uint32_t mtu;
 	uint32_t max_engines;
 	uint32_t time_scale;
@@ -30,7 +30,6 @@ struct setup {
 	enum weft_mode mode;
 	bool lossy;
 	bool memory_only; /**< The link only copies memory, so it needs no CRC. */
-	bool restartable; /**< One end can close and open again while the other runs. */
 	bool loopback;    /**< Both ends are sockets on this host's loopback. */
 };
 

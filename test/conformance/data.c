@@ -201,7 +201,7 @@ TEST(streaming_at_a_receiver_that_posts_nothing_costs_no_memory_or_bandwidth)
 	const uint8_t *data = noise(bytes);
 
 	RUN(beside.client, WRITE(data, bytes, region->key, 0));
-	size_t resident = resident_bytes();
+	size_t resident_bytes = footprint().resident_bytes;
 
 	/* That is 8 GiB. */
 	while (TRY_POST(ignored.client, SEND(data, bytes)) == 1)
@@ -213,7 +213,7 @@ TEST(streaming_at_a_receiver_that_posts_nothing_costs_no_memory_or_bandwidth)
 	/* Counting the bytes on the link says that the second QP has it all, on any machine. */
 	RUN(beside.client, WRITE(data, bytes, region->key, 0));
 	CHECK_LE(host_stats(&client).tx_bytes - sent_bytes, 2 * bytes);
-	CHECK_LE(resident_bytes(), resident + 64 * MIB);
+	CHECK_LE(footprint().resident_bytes, resident_bytes + 64 * MIB);
 	EXPECT_NOTHING(ignored.client);
 }
 

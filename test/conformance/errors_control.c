@@ -90,7 +90,7 @@ TEST(running_out_of_descriptors_is_enomem_and_leaks_none)
 	struct weft_context_attr attr = {sizeof(attr), .address = "127.0.0.1:0", .engines = 2};
 	struct weft_channel_attr channel_attr = {sizeof(channel_attr), .mode = setup.mode};
 	int lowest = lowest_free_descriptor();
-	int before = open_descriptors();
+	int before = footprint().descriptors;
 	struct rlimit usual;
 	int error = -ENOMEM;
 
@@ -110,7 +110,7 @@ TEST(running_out_of_descriptors_is_enomem_and_leaks_none)
 		CHECK(limit > (rlim_t)lowest || error != 0);
 		if (error != 0)
 			CHECK_EQ(error, -ENOMEM);
-		CHECK_EQ(open_descriptors(), before);
+		CHECK_EQ(footprint().descriptors, before);
 	}
 }
 

@@ -34,6 +34,14 @@ foreach link : ['udp', 'rings', 'memif']
     endforeach
 endforeach
 
+test('plug-in', conformance,
+        args: [
+            '--client-device', unix_plugin, '--client-address', 'localhost:0',
+            '--server-device', unix_plugin, '--server-address', 'localhost:0',
+        ],
+        suite: 'conformance',
+        timeout: 300)
+
 test('symbols', find_program('symbols.sh'),
         args: [libweft.get_shared_lib(), meson.project_source_root() / 'lib/include'],
         suite: 'conformance')

@@ -46,8 +46,6 @@ TEST(a_clean_exit_is_known_at_once)
 
 static void restart_unannounced(struct host *host)
 {
-	if (!setup.restartable)
-		skip("one end of this link can't restart by itself");
 	host_silence(host);
 	host_close(host);
 	host_context(host);

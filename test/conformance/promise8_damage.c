@@ -5,19 +5,6 @@
 
 #include "common/harness.h"
 
-static void check_transfers(struct pair p, size_t bytes)
-{
-	struct region *region = region_open(bytes);
-	const uint8_t *data = noise(bytes);
-	uint8_t *seen = blank(bytes);
-
-	RUN(p.client, WRITE(data, bytes, region->key, 0));
-	RUN(p.client, READ(seen, bytes, region->key, 0));
-	CHECK_BYTES(region->bytes, data, bytes);
-	CHECK_BYTES(seen, data, bytes);
-	CHECK_WORKS(p);
-}
-
 TEST(packets_carry_a_crc_unless_the_link_only_copies_memory)
 {
 	struct pair p = pair_open();
@@ -34,14 +21,14 @@ TEST(one_end_can_force_a_crc_on_both)
 
 	CHECK_EQ(qp_info(p.client).checksummed, 1);
 	CHECK_EQ(qp_info(p.server).checksummed, 1);
-	check_transfers(p, 100 * KIB);
+	CHECK_TRANSFERS(p, 100 * KIB);
 }
 
 TEST(damage_is_dropped_and_counted_on_default_settings)
 {
 	client.attr.fault = "corrupt=0.2,seed=1";
 	server.attr.fault = "corrupt=0.2,seed=2";
-	check_transfers(pair_open(), MIB);
+	CHECK_TRANSFERS(pair_open(), MIB);
 	CHECK_GE(host_stats(&client).drops_damaged, 1);
 	CHECK_GE(host_stats(&server).drops_damaged, 1);
 }
@@ -79,7 +66,7 @@ TEST(garbage_among_the_packets_harms_nothing)
 	for (int i = 0; i < 10; i++) {
 		struct pair p = join(from, to);
 
-		check_transfers(p, 30 * KIB);
+		CHECK_TRANSFERS(p, 30 * KIB);
 		pair_abort(p);
 	}
 	struct weft_stats stats = host_stats(&server);

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Paths and devices that are less than ideal, and connects that can't succeed. */
+#include <netinet/in.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/harness.h"
+#include "transform/seal.h"
+#include "wire/packet.h"
+
+enum {
+	SMALL_MTU = 1300,
+	HOP_BYTES = 1360
+};
+
+static void check_unequal_mtus(struct host *smaller)
+{
+	smaller->attr.mtu = SMALL_MTU;
+	struct pair p = pair_open();
+
+	CHECK_TRANSFERS(p, MIB);
+	CHECK_LE(smaller->info.packet_bytes, SMALL_MTU);
+	CHECK_LE(qp_info(p.client).packet_bytes, smaller->info.packet_bytes);
+	CHECK_LE(qp_info(p.server).packet_bytes, smaller->info.packet_bytes);
+	CHECK_GE(qp_info(p.client).packet_bytes, smaller->info.packet_bytes - 8);
+}
+
+TEST(the_client_has_the_smaller_mtu)
+{
+	check_unequal_mtus(&client);
+}
+
+TEST(the_server_has_the_smaller_mtu)
+{
+	check_unequal_mtus(&server);
+}
+
+static void check_fits_the_hop(struct pair p)
+{
+	CHECK_TRANSFERS(p, MIB);
+	CHECK_LE(qp_info(p.client).packet_bytes, HOP_BYTES);
+	CHECK_LE(qp_info(p.server).packet_bytes, HOP_BYTES);
+}
+
+TEST(a_hop_silently_drops_large_packets_from_the_start)
+{
+	client.attr.fault = server.attr.fault = "max_bytes=1360";
+	check_fits_the_hop(pair_open());
+}
+
+static void drop_large(const struct tap_packet *packet, void *unused)
+{
+	(void)unused;
+	if (packet->length_bytes <= HOP_BYTES)
+		tap_pass(packet);
+}
+
+TEST(a_hop_silently_drops_large_packets_from_the_middle_of_a_transfer)
+{
+	const size_t bytes = 4 * MIB;
+
+	client.tapped = server.tapped = true;
+	struct pair p = pair_open();
+	struct region *region = region_open(bytes);
+	const uint8_t *data = noise(bytes);
+
+	CHECK_TRANSFERS(p, MIB);
+	CHECK_GE(qp_info(p.client).packet_bytes, HOP_BYTES + 1);
+	POST(p.client, WRITE(data, bytes, region->key, 0));
+	AWAIT(peek(region->bytes + 100 * KIB) == data[100 * KIB]);
+	tap_set_filter(client.tap, drop_large, NULL);
+	tap_set_filter(server.tap, drop_large, NULL);
+	EXPECT(p.client, WEFT_OP_WRITE, 0, 0);
+	CHECK_BYTES(region->bytes, data, bytes);
+	check_fits_the_hop(p);
+}
+
+static const char *no_offloads(const struct link_end *link)
+{
+	return strncmp(link->device, "dpdk", 4) == 0 ? "offloads=off,flow_rules=off,rss_hints=off"
+						     : "gso=off,gro=off,ecn=off";
+}
+
+/* A port of rings hands each packet to the queue with the sender's number: mostly the wrong one. */
+TEST(a_device_has_no_offloads_and_delivers_to_the_wrong_queue)
+{
+	enum {
+		ENGINES = 3
+	};
+	struct channel *from[ENGINES];
+	struct channel *to[ENGINES];
+
+	client.attr.engines = server.attr.engines = ENGINES;
+	client.attr.device_options = no_offloads(client.link);
+	server.attr.device_options = no_offloads(server.link);
+	for (uint32_t i = 0; i < ENGINES; i++) {
+		from[i] = CHANNEL(&client, .engine = i);
+		to[i] = CHANNEL(&server, .engine = i);
+	}
+	for (size_t i = 0; i < ENGINES * ENGINES; i++)
+		CHECK_TRANSFERS(join(from[i / ENGINES], to[i % ENGINES]), 200 * KIB);
+}
+
+static void check_prompt_failure(const char *address, int status, const char *cause)
+{
+	struct channel *from = CHANNEL(&client);
+	uint64_t start_ns = now_ns();
+	struct weft_completion closed = EXPECT_CLOSED(dial(from, address, NULL), status);
+	char text[256];
+
+	CHECK_LE(ms_since(start_ns), scaled_ms(2000));
+	CHECK_CONTAINS(weft_describe(client.ctx, &closed, text, sizeof(text)), address);
+	CHECK_CONTAINS(text, cause);
+}
+
+/* A socket that is connected to itself keeps its port from others, and is closed to them. */
+static int hold_closed_port(uint32_t *port)
+{
+	struct sockaddr_in self = {.sin_family = AF_INET,
+				   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	socklen_t bytes = sizeof(self);
+	int holder = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	CHECK_EQ(bind(holder, (struct sockaddr *)&self, bytes), 0);
+	CHECK_EQ(getsockname(holder, (struct sockaddr *)&self, &bytes), 0);
+	CHECK_EQ(connect(holder, (struct sockaddr *)&self, bytes), 0);
+	*port = ntohs(self.sin_port);
+	return holder;
+}
+
+TEST(a_connect_to_a_port_where_nobody_listens_says_so_promptly)
+{
+	char address[WEFT_ADDRESS_BYTES + 8];
+
+	host_context(&server);
+	uint32_t port = server.info.port + 1;
+	int holder = setup.loopback ? hold_closed_port(&port) : -1;
+
+	snprintf(address, sizeof(address), "%.*s:%u",
+		 (int)(strrchr(server.info.address, ':') - server.info.address),
+		 server.info.address, port);
+	check_prompt_failure(address, -ECONNREFUSED, "port");
+	if (holder >= 0)
+		close(holder);
+}
+
+TEST(a_connect_that_is_never_answered_names_the_port_to_open)
+{
+	uint32_t timeout_ms = use_short_timeout();
+
+	server.tapped = true;
+	host_context(&server);
+	host_silence(&server);
+	uint64_t start_ns = now_ns();
+
+	check_prompt_failure(server.info.address, -ETIMEDOUT, "firewall");
+	CHECK_GE(ms_since(start_ns), timeout_ms / 2);
+}
+
+static void claim_later_versions(const struct tap_packet *packet, void *unused)
+{
+	uint8_t bytes[WF_HANDSHAKE_BYTES];
+	struct wf_handshake handshake = wf_handshake_decode(packet->bytes);
+
+	(void)unused;
+	handshake.min_version = WF_VERSION + 1;
+	handshake.max_version = WF_VERSION + 2;
+	wf_handshake_encode(bytes, &handshake);
+	wf_seal(&(struct weft_tx_packet){.data = bytes, .data_bytes = sizeof(bytes)});
+	tap_send(packet, bytes, sizeof(bytes));
+}
+
+/* Each end sees a peer that speaks only later versions. Nothing but handshakes is ever sent. */
+TEST(a_connect_to_a_peer_with_no_common_version_says_so_promptly)
+{
+	client.tapped = server.tapped = true;
+	CHECK_OK(weft_listen(CHANNEL(&server)->raw));
+	tap_set_filter(client.tap, claim_later_versions, NULL);
+	tap_set_filter(server.tap, claim_later_versions, NULL);
+	check_prompt_failure(server.info.address, -EPROTONOSUPPORT, "version");
+	CHECK_EQ(host_stats(&server).peers, 0);
+}
