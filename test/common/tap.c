@@ -11,6 +11,10 @@
 
 #include "weft.h"
 
+enum {
+	MAX_REPLAYS = 12
+};
+
 /** Its engine's. */
 struct tap_queue {
 	struct weft_queue queue;
@@ -212,9 +216,11 @@ void tap_record(const struct tap_packet *packet, void *state)
 
 void tap_replay(const struct tap_packet *packet, void *state)
 {
-	const struct recording *recording = state;
+	struct recording *recording = state;
+	/* A replay draws answers, so two ends that both replayed for ever would make a storm. */
+	size_t count = recording->replays++ < MAX_REPLAYS ? recording->count : 0;
 
-	for (size_t i = 0; i < recording->count; i++)
+	for (size_t i = 0; i < count; i++)
 		tap_send(packet, recording->packets[i].bytes, recording->packets[i].length_bytes);
 	tap_pass(packet);
 }

@@ -45,13 +45,15 @@ void tap_pass(const struct tap_packet *packet);
 /** The first packets that an end sent. The filter's, while it is set. */
 struct recording {
 	size_t count;
+	size_t replays;
 	struct {
 		size_t length_bytes;
 		uint8_t bytes[WEFT_MAX_PACKET_BYTES];
 	} packets[64];
 };
 
-/** Filters, with a struct recording for their state. Replay sends it all ahead of each packet. */
+/** Filters, with a struct recording for their state. Replay sends it all ahead of each of the
+ * next dozen packets. */
 tap_filter tap_record, tap_replay;
 
 #endif
