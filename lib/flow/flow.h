@@ -125,7 +125,8 @@ struct wf_traffic {
 	uint32_t flight_bytes;
 	uint32_t backlog_bytes; /* In closed segments that are unsent or lost. */
 	uint32_t duties;
-	uint32_t probe_after_ns; /* Of silence, before any backing off. */
+	uint32_t unasked_packets; /* Sent since the last that asked for an acknowledgement. */
+	uint32_t probe_after_ns;  /* Of silence, before any backing off. */
 
 	struct wf_list *queue; /* The table's list that link is in, if any. */
 	struct wf_link link;
@@ -269,6 +270,7 @@ void wf_flow_detach(const struct wf_flow_table *table, struct wf_traffic *traffi
 enum wf_push {
 	WF_PUSH_OPEN = 1 << 0, /* The segment that still has room. */
 	WF_PUSH_ACK = 1 << 1,  /* A bare acknowledgement, if nothing else carries it. */
+	WF_PUSH_MORE = 1 << 2, /* Not more but a promise: further segments follow at once. */
 };
 
 /* Put what is due into the outbox. Returns false if that filled up first. */

@@ -80,7 +80,7 @@ static bool parse_part(const struct wf_flow_table *table, const struct wf_header
 	const uint8_t *body = packet->data + WF_HEADER_BYTES;
 	const uint32_t bytes = packet->length_bytes - (uint32_t)WF_HEADER_BYTES;
 
-	if ((header->type & ~WF_PACKET_GAPS) == WF_PACKET_DATA) {
+	if ((header->type & ~WF_PACKET_FLAGS) == WF_PACKET_DATA) {
 		*part = (struct part){body, bytes, 0, bytes, UINT16_MAX};
 	} else {
 		if (bytes < WF_PIECE_HEADER_BYTES)
@@ -171,9 +171,11 @@ WF_INLINE void receive_stream(struct wf_flow_table *table, struct wf_traffic *tr
 {
 	struct wf_flow *flow = traffic->flow;
 
-	traffic->duties |= WF_DUTY_ACK;
+	if (!(header->type & WF_PACKET_FOLLOWED) ||
+	    unlikely(traffic->held != NULL || header->seq != (uint16_t)flow->rx_seq))
+		traffic->duties |= WF_DUTY_ACK;
 	if (likely(header->seq == (uint16_t)flow->rx_seq &&
-		   (header->type & ~WF_PACKET_GAPS) == WF_PACKET_DATA)) {
+		   (header->type & ~WF_PACKET_FLAGS) == WF_PACKET_DATA)) {
 		flow->rx_seq++;
 		payload->records = packet->data + WF_HEADER_BYTES;
 		payload->end = packet->data + packet->length_bytes;
@@ -195,7 +197,7 @@ static WF_NOINLINE void receive_signal(struct wf_flow_table *table, struct wf_fl
 {
 	const struct wf_header header = wf_header_decode(packet->data);
 
-	switch (header.type & ~WF_PACKET_GAPS) {
+	switch (header.type & ~WF_PACKET_FLAGS) {
 	case WF_PACKET_PING:
 		wf_flow_send_ack(table, flow);
 		break;
@@ -224,7 +226,7 @@ WF_LINK_INLINE bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow 
 	}
 
 	const struct wf_header header = wf_header_decode(packet->data);
-	const unsigned type = header.type & ~(unsigned)WF_PACKET_GAPS;
+	const unsigned type = header.type & ~(unsigned)WF_PACKET_FLAGS;
 	const bool in_stream = type == WF_PACKET_DATA || type == WF_PACKET_PIECE;
 	const int32_t leap = (int32_t)(header.number - (uint32_t)flow->rx_number);
 	struct wf_traffic *traffic = flow->traffic;

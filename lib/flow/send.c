@@ -15,6 +15,10 @@ enum {
 	QUEUE_TURNOVER_SHIFT = 18
 };
 
+enum {
+	MAX_UNASKED_PACKETS = 64
+};
+
 WF_INLINE void close_newest(struct wf_traffic *traffic)
 {
 	struct wf_segment *segment = traffic->newest;
@@ -189,7 +193,7 @@ static WF_NOINLINE void send_in_pieces(struct wf_flow_table *table, struct wf_fl
 
 /* Transmit a segment that is in no list. */
 WF_INLINE void send_segment(struct wf_flow_table *table, struct wf_traffic *traffic,
-			    struct wf_segment *segment)
+			    struct wf_segment *segment, unsigned type)
 {
 	struct wf_flow *flow = traffic->flow;
 	const uint32_t bytes = wf_segment_bytes(segment);
@@ -204,7 +208,7 @@ WF_INLINE void send_segment(struct wf_flow_table *table, struct wf_traffic *traf
 			.data_bytes = (uint16_t)(WF_HEADER_BYTES + segment->record_bytes),
 			.tail_bytes = segment->tail_bytes,
 		};
-		finish(table, flow, packet, WF_PACKET_DATA, (uint16_t)segment->seq);
+		finish(table, flow, packet, type, (uint16_t)segment->seq);
 	} else {
 		send_in_pieces(table, flow, segment);
 	}
@@ -229,7 +233,7 @@ static WF_NOINLINE void resend(struct wf_flow_table *table, struct wf_traffic *t
 	if (table->config.reclaim != NULL && segment->tail_bytes != 0)
 		copy_tail(segment);
 	wf_segment_unlist(traffic, segment);
-	send_segment(table, traffic, segment);
+	send_segment(table, traffic, segment, WF_PACKET_DATA);
 	wf_count(&table->stats.retransmits, 1);
 	segment->transmissions += segment->transmissions < UINT8_MAX;
 	if (bytes > WEFT_MIN_PACKET_BYTES && bytes <= traffic->flow->packet_bytes &&
@@ -265,6 +269,20 @@ WF_INLINE bool window_is_open(struct wf_flow_table *table, struct wf_traffic *tr
 		traffic->flight_packets < max_flight_packets(traffic));
 }
 
+/*
+ * An acknowledgement costs both ends about as much as several packets, so a run of them asks for
+ * few. Four to a window keep it open, even once it has been halved.
+ */
+WF_INLINE bool may_go_unasked(const struct wf_traffic *traffic)
+{
+	const struct wf_flow *flow = traffic->flow;
+	const uint32_t packets = 4 * (traffic->unasked_packets + 1);
+
+	return packets < 4 * MAX_UNASKED_PACKETS &&
+	       packets < WF_MIN(flow->queue_packets, flow->span_packets) &&
+	       packets * flow->packet_bytes < traffic->congestion.window_bytes;
+}
+
 /* Returns false if the next unsent segment has to wait. */
 WF_INLINE bool send_new(struct wf_flow_table *table, struct wf_traffic *traffic, unsigned push)
 {
@@ -279,7 +297,13 @@ WF_INLINE bool send_new(struct wf_flow_table *table, struct wf_traffic *traffic,
 	}
 	traffic->unsent = segment->next;
 	traffic->backlog_bytes -= wf_segment_bytes(segment);
-	send_segment(table, traffic, segment);
+	if ((segment->next != NULL || push & WF_PUSH_MORE) && may_go_unasked(traffic)) {
+		traffic->unasked_packets++;
+		send_segment(table, traffic, segment, WF_PACKET_DATA | WF_PACKET_FOLLOWED);
+	} else {
+		traffic->unasked_packets = 0;
+		send_segment(table, traffic, segment, WF_PACKET_DATA);
+	}
 	segment->transmissions = 1;
 	segment->first_number = segment->number;
 	segment->first_sent_ns = table->now_ns;

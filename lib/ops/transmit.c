@@ -87,7 +87,7 @@ WF_INLINE bool take_turn(struct wf_node *node, unsigned push)
 
 	/* With nothing unacknowledged there is no reason to wait for a fuller packet. */
 	if (has_more)
-		push &= ~(unsigned)WF_PUSH_OPEN;
+		push = (push & ~(unsigned)WF_PUSH_OPEN) | WF_PUSH_MORE;
 	else if (traffic->flight_packets == 0)
 		push |= WF_PUSH_OPEN;
 	has_more |= !wf_flow_transmit(flows, traffic, push);

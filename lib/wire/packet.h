@@ -37,6 +37,9 @@ enum wf_packet_type {
 
 	/* A flag on those above: packets are held beyond ack, and this one doesn't say which. */
 	WF_PACKET_GAPS = 0x40,
+	/* Another: a packet that asks for an acknowledgement follows, so this one needs none. */
+	WF_PACKET_FOLLOWED = 0x20,
+	WF_PACKET_FLAGS = WF_PACKET_GAPS | WF_PACKET_FOLLOWED,
 
 	/* From here on, packets belong to no flow and have the handshake's format. */
 	WF_PACKET_HELLO = 0x80,
