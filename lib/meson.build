@@ -20,6 +20,7 @@ protocol_sources = files(
         'mem/copy.c',
         'mem/keys.c',
         'ops/atomic.c',
+        'ops/bulk.c',
         'ops/channel.c',
         'ops/close.c',
         'ops/complete.c',

@@ -148,11 +148,17 @@ WF_INLINE unsigned deliver(struct wf_engine *engine)
 	uint64_t bytes = 0;
 
 	do {
-		const struct weft_rx_packet *packet = &engine->lent[next++];
+		const struct weft_rx_packet *packet = &engine->lent[next];
+		const unsigned run =
+			wf_may_start_run(packet)
+				? wf_node_receive_run(node, packet, engine->lent_count - next)
+				: 0;
 
-		bytes += packet->length_bytes;
-		if (unlikely(!wf_node_receive(node, packet)))
+		if (run == 0 && unlikely(!wf_node_receive(node, packet)))
 			receive_stray(engine, packet);
+		/* The packets of a run are all as long as its first. */
+		bytes += (uint64_t)packet->length_bytes * WF_MAX(run, 1);
+		next += WF_MAX(run, 1);
 	} while (next != engine->lent_count && node->completed - completed < COMPLETION_BATCH);
 	engine->lent_next = next;
 	wf_count(&node->flows.stats.rx_packets, next - first);

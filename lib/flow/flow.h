@@ -16,6 +16,7 @@
 #include "base/siphash.h"
 #include "flow/congestion.h"
 #include "flow/outbox.h"
+#include "transform/seal.h"
 #include "wire/cause.h"
 #include "wire/packet.h"
 
@@ -306,6 +307,34 @@ WF_INLINE struct wf_flow *wf_flow_match(const struct wf_flow_table *table,
 
 	return likely(flow->state == WF_FLOW_ESTABLISHED && flow->rx_tag == header.tag) ? flow
 											: NULL;
+}
+
+/*
+ * Is this packet of the flow the next in the middle of a run, so that it has nothing to say but
+ * its records? Most of a long transfer is. The flow must be awake, and hold nothing.
+ */
+WF_INLINE bool wf_flow_continues(const struct wf_flow *flow, uint32_t flow_id,
+				 const struct weft_rx_packet *packet)
+{
+	if (packet->length_bytes < WF_HEADER_BYTES || packet->flags != 0)
+		return false;
+
+	const struct wf_header header = wf_header_decode(packet->data);
+
+	return header.type == (WF_PACKET_DATA | WF_PACKET_FOLLOWED) && header.flow_id == flow_id &&
+	       header.tag == flow->rx_tag && header.number == (uint32_t)flow->rx_number + 1 &&
+	       header.seq == (uint16_t)flow->rx_seq &&
+	       header.ack == (uint16_t)flow->traffic->acked &&
+	       (!flow->checksummed || wf_seal_holds(packet));
+}
+
+/* Take in such a packet. */
+WF_INLINE void wf_flow_continue(const struct wf_flow_table *table, struct wf_flow *flow)
+{
+	flow->rx_seq++;
+	flow->rx_echo = (uint32_t)++flow->rx_number;
+	flow->heard_ns = table->now_ns;
+	flow->traffic->echo_ns = table->now_ns;
 }
 
 /* Move traffic to the end of one of the table's lists, or with NULL to none. */

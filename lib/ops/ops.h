@@ -49,6 +49,21 @@ bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet);
 void wf_node_receive_stray(struct wf_node *node, const struct weft_rx_packet *packet,
 			   const struct weft_address *from);
 
+/* bulk.c */
+
+/*
+ * A short cut for packets from the middle of a long transfer: try it before wf_node_receive() on
+ * one that wf_may_start_run(). Returns how many of the packets it took.
+ */
+unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
+			     unsigned count);
+
+WF_INLINE bool wf_may_start_run(const struct weft_rx_packet *packet)
+{
+	return packet->length_bytes >= WF_HEADER_BYTES &&
+	       wf_header_decode(packet->data).type == (WF_PACKET_DATA | WF_PACKET_FOLLOWED);
+}
+
 /* transmit.c */
 
 /* Fill the outbox from the active flows. Returns false if it filled up with more to come. */

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Header prediction for long transfers. Between its first record and its last, a send, a write or
+ * a read's result is a run of packets that each need only a copy to the next bytes of one buffer.
+ */
+#include "ops/ops.h"
+#include "ops/target.h"
+
+/* Where a run's payload goes. */
+struct sink {
+	uint8_t *to;
+	size_t room_bytes; /* Short of the transfer's last byte, which has more to do. */
+	uint32_t *done_bytes;
+	bool is_shared;
+};
+
+static bool sink_into(struct sink *sink, const struct weft_request *request, size_t offset,
+		      uint32_t *done_bytes, uint32_t total_bytes)
+{
+	if (*done_bytes == total_bytes)
+		return false;
+	sink->to = wf_locate(request, offset + *done_bytes, &sink->room_bytes);
+	sink->room_bytes = WF_MIN(sink->room_bytes, total_bytes - *done_bytes - 1);
+	sink->done_bytes = done_bytes;
+	return true;
+}
+
+static bool find_sink(struct wf_node *node, const struct wf_qp *qp, unsigned type,
+		      struct sink *sink)
+{
+	struct wf_busy *busy = wf_busy_of(node, qp);
+	struct wf_inbound *inbound = &busy->inbound;
+
+	if (type == WF_RECORD_RESULT && busy->awaiting.first != NULL) {
+		struct wf_work *work = wf_work_at(busy->awaiting.first);
+
+		return work->is_long && sink_into(sink, &work->request, 0, &work->done_bytes,
+						  work->request.length_bytes);
+	}
+	if (type != WF_RECORD_MORE || !(qp->flags & WF_QP_RECEIVING))
+		return false;
+	if (inbound->receive != NULL)
+		return sink_into(sink, &inbound->receive->request, inbound->addr,
+				 &inbound->done_bytes, inbound->total_bytes);
+
+	const uint32_t left = inbound->total_bytes - inbound->done_bytes;
+
+	sink->room_bytes = left - 1;
+	sink->done_bytes = &inbound->done_bytes;
+	sink->is_shared = true;
+	return wf_grant_check(wf_qp_grant(node, qp, inbound->key),
+			      inbound->addr + inbound->done_bytes, left, WEFT_ACCESS_WRITE,
+			      &sink->to) == WF_CAUSE_NONE &&
+	       (uintptr_t)sink->to % 8 == 0;
+}
+
+/* The packet's one record, if it has just one. */
+WF_INLINE bool sole_record(const struct weft_rx_packet *packet, struct wf_record *record)
+{
+	const uint8_t *end = packet->data + packet->length_bytes;
+
+	return packet->length_bytes > WF_HEADER_BYTES &&
+	       wf_record_decode(packet->data + WF_HEADER_BYTES, end, record) &&
+	       record->body + record->body_bytes == end;
+}
+
+unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
+			     unsigned count)
+{
+	struct wf_flow *flow = wf_flow_match(&node->flows, packets);
+	struct sink sink = {0};
+	struct wf_record first;
+
+	if (flow == NULL || flow->traffic == NULL || flow->traffic->held != NULL ||
+	    !sole_record(packets, &first))
+		return 0;
+
+	const uint32_t flow_id = wf_header_decode(packets->data).flow_id;
+	const uint64_t record_header = wf_load64(packets->data + WF_HEADER_BYTES);
+	const struct wf_qp *qp = wf_qp_of_record(node, flow_id, &first);
+	const uint32_t bytes = first.body_bytes;
+
+	if (qp == NULL || bytes == 0 || !find_sink(node, qp, first.type, &sink) ||
+	    (sink.is_shared && bytes % 8 != 0))
+		return 0;
+
+	const struct weft_rx_packet *packet = packets;
+
+	for (; packet < packets + count && sink.room_bytes >= bytes; packet++) {
+		const uint8_t *record = packet->data + WF_HEADER_BYTES;
+
+		if (packet->length_bytes != packets->length_bytes ||
+		    wf_load64(record) != record_header || !wf_flow_continues(flow, flow_id, packet))
+			break;
+		wf_flow_continue(&node->flows, flow);
+		if (sink.is_shared)
+			wf_copy_to_shared(sink.to, record + WF_RECORD_HEADER_BYTES, bytes);
+		else
+			memcpy(sink.to, record + WF_RECORD_HEADER_BYTES, bytes);
+		sink.to += bytes;
+		sink.room_bytes -= bytes;
+	}
+	*sink.done_bytes += (uint32_t)(packet - packets) * bytes;
+	return (unsigned)(packet - packets);
+}
