@@ -136,17 +136,21 @@ void wf_recovery_recheck(struct wf_flow_table *table, struct wf_traffic *traffic
 WF_INLINE void advance(struct wf_flow_table *table, struct wf_traffic *traffic, uint32_t count,
 		       const struct wf_header *header, struct wf_feedback *feedback)
 {
+	struct wf_segment *first = traffic->oldest;
+	struct wf_segment *last = first;
+
+	for (uint32_t left = count;; last = last->next) {
+		if (likely(last->state != WF_SEGMENT_DELIVERED))
+			settle(table, traffic, last, header, feedback);
+		if (--left == 0)
+			break;
+	}
+	traffic->oldest = last->next;
 	traffic->acked += count;
 	traffic->segments -= count;
 	traffic->progress_ns = table->now_ns;
-	while (count-- > 0) {
-		struct wf_segment *segment = traffic->oldest;
-
-		if (likely(segment->state != WF_SEGMENT_DELIVERED))
-			settle(table, traffic, segment, header, feedback);
-		traffic->oldest = segment->next;
-		wf_pool_give(&table->sent_pool, segment);
-	}
+	/* In their order, so that a long transfer walks memory forwards, as prefetchers like. */
+	wf_pool_give_run(&table->sent_pool, first, last, count);
 }
 
 static WF_NOINLINE void learn(struct wf_flow_table *table, struct wf_traffic *traffic,

@@ -15,10 +15,6 @@ enum {
 	QUEUE_TURNOVER_SHIFT = 18
 };
 
-enum {
-	MAX_UNASKED_PACKETS = 64
-};
-
 WF_INLINE void close_newest(struct wf_traffic *traffic)
 {
 	struct wf_segment *segment = traffic->newest;
@@ -278,8 +274,7 @@ WF_INLINE bool may_go_unasked(const struct wf_traffic *traffic)
 	const struct wf_flow *flow = traffic->flow;
 	const uint32_t packets = 4 * (traffic->unasked_packets + 1);
 
-	return packets < 4 * MAX_UNASKED_PACKETS &&
-	       packets < WF_MIN(flow->queue_packets, flow->span_packets) &&
+	return packets < WF_MIN(flow->queue_packets, flow->span_packets) &&
 	       packets * flow->packet_bytes < traffic->congestion.window_bytes;
 }
 

@@ -88,7 +88,8 @@ static void receive(struct sim_engine *engine, struct sim_packet *packet)
 
 	wf_count(&engine->node.flows.stats.rx_packets, 1);
 	wf_count(&engine->node.flows.stats.rx_bytes, packet->length_bytes);
-	if (!wf_node_receive(&engine->node, &lent))
+	if (!(wf_may_start_run(&lent) && wf_node_receive_run(&engine->node, &lent, 1) != 0) &&
+	    !wf_node_receive(&engine->node, &lent))
 		wf_node_receive_stray(&engine->node, &lent, &packet->from);
 	free(packet);
 }
