@@ -96,9 +96,9 @@ static int look_up(const char *name, int family, struct weft_address *address)
 
 	const struct addrinfo *entry = list;
 
-	while (entry != NULL && entry->ai_family != preferred)
+	while (entry->ai_family != preferred && entry->ai_next != NULL)
 		entry = entry->ai_next;
-	weft_ip_from_sockaddr((entry != NULL ? entry : list)->ai_addr, address);
+	weft_ip_from_sockaddr((entry->ai_family == preferred ? entry : list)->ai_addr, address);
 	freeaddrinfo(list);
 	return 0;
 }
@@ -150,7 +150,7 @@ static int parse_host_and_port(const struct parts *parts, int family, struct wef
 
 int weft_ip_parse_local(const char *text, struct weft_address *address, int *prefix_bits)
 {
-	struct weft_address parsed;
+	struct weft_address parsed = {0};
 	struct parts parts;
 	uint64_t prefix = 0;
 	int error = split(text == NULL ? "" : text, &parts);
@@ -170,7 +170,7 @@ int weft_ip_parse_local(const char *text, struct weft_address *address, int *pre
 
 int weft_ip_parse_peer(const char *text, int family, struct weft_address *address)
 {
-	struct weft_address parsed;
+	struct weft_address parsed = {0};
 	struct parts parts;
 	int error = split(text == NULL ? "" : text, &parts);
 

@@ -28,7 +28,7 @@ int weft_fault_plan_parse(const char *text, struct fault_plan *plan)
 		{"drop_nth", .integer = &plan->drop_nth, .max = UINT64_MAX},
 		{"max_bytes", .integer = &plan->max_bytes, .min = 1, .max = UINT16_MAX},
 		{"max_bytes_after", .integer = &plan->max_bytes_after, .max = UINT64_MAX},
-		{NULL},
+		{.key = NULL},
 	};
 
 	*plan = (struct fault_plan){.max_bytes = UINT64_MAX};

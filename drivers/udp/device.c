@@ -36,7 +36,7 @@ static int parse_options(const char *text, struct udp_options *options)
 		{"ecn", .flag = &options->ecn},
 		{"gro", .flag = &options->gro},
 		{"gso", .flag = &options->gso},
-		{NULL},
+		{.key = NULL},
 	};
 
 	*options = (struct udp_options){
@@ -82,6 +82,7 @@ static int add_queue(struct udp_device *device, const struct udp_options *option
 	struct weft_address address = device->base.address;
 	/* Fresh pages, so that the buffers land on the node of the engine that first fills them. */
 	struct udp_queue *queue = mmap(NULL, sizeof(*queue), PROT_READ | PROT_WRITE,
+				       /* cppcheck-suppress invalidFunctionArg ; -1 is right here */
 				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (queue == MAP_FAILED)

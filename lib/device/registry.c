@@ -19,6 +19,7 @@ enum {
 };
 
 #define DECLARE(name) extern const struct weft_driver name##_driver;
+/* cppcheck-suppress unknownMacro ; the build generates its header */
 BUILTIN_DRIVERS(DECLARE)
 
 /* Entries are only ever added, so a pointer to one outlives the lock. */

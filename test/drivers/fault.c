@@ -115,7 +115,7 @@ static unsigned offer(struct weft_device *device, unsigned queue, uint32_t first
 	struct {
 		uint8_t headroom[WEFT_HEADROOM_BYTES];
 		uint32_t number;
-	} buffers[WEFT_MAX_BURST];
+	} buffers[WEFT_MAX_BURST] = {0};
 
 	for (unsigned i = 0; i < count; i++) {
 		buffers[i].number = first + i;

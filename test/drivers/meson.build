@@ -29,6 +29,7 @@ driver_tests = executable('test-drivers',
 
 test('drivers', driver_tests, depends: [unix_plugin, bad_plugins], suite: 'drivers')
 
+# Installing may rebuild what other tests are running.
 test('out-of-tree', find_program('out_of_tree.sh'),
         args: [
             meson.global_build_root(),
@@ -36,7 +37,9 @@ test('out-of-tree', find_program('out_of_tree.sh'),
             driver_tests,
             'plugin.the_example',
         ],
-        suite: 'drivers')
+        is_parallel: false,
+        suite: 'drivers',
+        timeout: 600)
 
 plugin_device = unix_plugin.full_path()
 test('conformance-over-plugin', conformance,

@@ -23,7 +23,7 @@ static int parse(const char *text, struct settings *settings)
 		{"odds", .probability = &settings->odds},
 		{"fast", .flag = &settings->fast},
 		{"link", .choice = &settings->link, .choices = links},
-		{NULL},
+		{.key = NULL},
 	};
 
 	*settings = (struct settings){.size = 7};

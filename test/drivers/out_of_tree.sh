@@ -18,7 +18,7 @@ fi
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-meson install -C "$build" --no-rebuild --quiet --destdir "$scratch/root"
+meson install -C "$build" --quiet --destdir "$scratch/root"
 description=$(find "$scratch/root" -name libweft.pc)
 sed -i "s|^prefix=|&$scratch/root|" "$description"
 

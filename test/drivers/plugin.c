@@ -28,10 +28,10 @@ TEST(the_example_loads_by_path_and_carries_packets)
 
 	CHECK(client->driver == server->driver);
 	CHECK_EQ(server->queues[1]->port, 7001);
-	for (uint8_t i = 0; i < server->queue_packets; i++)
-		send_one(client, &there, i, 9000);
-	for (uint8_t i = 1; i < server->queue_packets; i++)
-		expect_packet(server, i - 1, 9000);
+	for (uint32_t i = 0; i < server->queue_packets; i++)
+		send_one(client, &there, (uint8_t)i, 9000);
+	for (uint32_t i = 0; i + 1 < server->queue_packets; i++)
+		expect_packet(server, (uint8_t)i, 9000);
 
 	struct weft_address back = await_packet(server, 0)->source;
 

@@ -235,6 +235,11 @@ static bool become_root(void)
 	return mapped;
 }
 
+static bool enter_new_network(void)
+{
+	return unshare(CLONE_NEWNET) == 0 && spawn_ip("link set lo up");
+}
+
 /* The first try is made in a child, as a namespace whose loopback stays down is a dead end. */
 static bool can_make_network(void)
 {
@@ -242,13 +247,13 @@ static bool can_make_network(void)
 	pid_t child = fork();
 
 	if (child == 0)
-		_exit(unshare(CLONE_NEWNET) != 0 || !spawn_ip("link set lo up"));
+		_exit(enter_new_network() ? EXIT_SUCCESS : EXIT_FAILURE);
 	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 static void renew_network(void)
 {
-	if (private_network && (unshare(CLONE_NEWNET) != 0 || !spawn_ip("link set lo up")))
+	if (private_network && !enter_new_network())
 		abort();
 }
 

@@ -77,6 +77,7 @@ static int policy_after_binding(int node, unsigned long *nodes)
 		MASK_BITS = 1024
 	};
 	void *mapping =
+		/* cppcheck-suppress invalidFunctionArg ; -1 is right here */
 		mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	unsigned long mask[MASK_BITS / LONG_WIDTH];
 	int policy = -1;
@@ -137,8 +138,7 @@ static unsigned mappings_that_prefer_the_node(void)
 	unsigned count = 0;
 	char line[512];
 
-	if (maps == NULL)
-		skip("this kernel has no NUMA");
+	CHECK(maps != NULL);
 	while (fgets(line, sizeof(line), maps) != NULL)
 		count += strstr(line, " prefer:0") != NULL;
 	fclose(maps);

@@ -62,13 +62,13 @@ static int get_option(int fd, int level, int name)
 static void check_random_burst(const struct link *link, const struct link *other, uint64_t *state)
 {
 	struct weft_tx_packet packets[WEFT_MAX_BURST];
-	uint32_t count = 1 + random_below(state, WEFT_MAX_BURST);
+	uint8_t count = (uint8_t)(1 + random_below(state, WEFT_MAX_BURST));
 	uint32_t budget_bytes = link->sender->packet_bytes;
 	const struct link *via = link;
 	uint16_t bytes = 1;
 
 	if (count > link->receiver->queue_packets)
-		count = link->receiver->queue_packets;
+		count = (uint8_t)link->receiver->queue_packets;
 	for (uint8_t i = 0; i < count; i++) {
 		if (i == 0 || random_below(state, 8) == 0)
 			bytes = (uint16_t)(1 + random_below(state, budget_bytes >>
