@@ -56,6 +56,7 @@ struct wf_sleeper {
 	int epoll_fd;
 	int event_fd;
 	int timer_fd;      /* Inline only. */
+	int unwatched_fd;  /* The driver's, until the first arm; then -1. */
 	uint64_t timer_ns; /* What that is set to; under the engine's lock. */
 	uint32_t seen;     /* The completion ring's position when the engine last looked. */
 };

@@ -28,15 +28,14 @@ static bool watch(const struct wf_sleeper *sleeper, int fd)
 int wf_sleeper_open(struct weft_channel *channel)
 {
 	struct wf_sleeper *sleeper = &channel->sleeper;
-	const int queue_fd = channel->engine->queue->fd;
 
 	sleeper->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	sleeper->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	sleeper->timer_fd = channel->is_inline ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
 	sleeper->timer_ns = WF_NEVER;
+	sleeper->unwatched_fd = channel->is_inline ? channel->engine->queue->fd : -1;
 	if (sleeper->epoll_fd >= 0 && watch(sleeper, sleeper->event_fd) &&
-	    (!channel->is_inline ||
-	     (watch(sleeper, sleeper->timer_fd) && (queue_fd < 0 || watch(sleeper, queue_fd)))))
+	    (!channel->is_inline || watch(sleeper, sleeper->timer_fd)))
 		return 0;
 	return weft_fail(-ENOMEM, "no descriptors for the channel: raise ulimit -n");
 }
@@ -93,11 +92,22 @@ int weft_channel_fd(const struct weft_channel *channel)
 	return channel->sleeper.epoll_fd;
 }
 
+/* Each packet to a watched socket costs its sender a callback, so only sleepers watch theirs. */
+static void watch_queue(struct wf_sleeper *sleeper)
+{
+	if (watch(sleeper, sleeper->unwatched_fd))
+		sleeper->unwatched_fd = -1;
+	else
+		eventfd_write(sleeper->event_fd, 1); /* Better to spin than to miss a packet. */
+}
+
 void weft_arm(struct weft_channel *channel)
 {
 	eventfd_t signals;
 
 	eventfd_read(channel->sleeper.event_fd, &signals);
+	if (unlikely(channel->sleeper.unwatched_fd >= 0))
+		watch_queue(&channel->sleeper);
 	atomic_store(&channel->sleeper.armed, true);
 	/*
 	 * Now either the engine sees that, or the next poll sees the engine's completions. An
