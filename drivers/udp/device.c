@@ -118,8 +118,7 @@ static int add_queues(struct udp_device *device, uint32_t count, const struct ud
 	} while (device->queue_count < count);
 	base->queues = device->queues;
 	base->address.port = device->queues[0]->port;
-	base->queue_packets =
-		weft_udp_socket_capacity(udp_queue_of(device->queues[0]), base->packet_bytes);
+	weft_udp_socket_measure(udp_queue_of(device->queues[0]), base);
 	return 0;
 }
 

@@ -136,15 +136,20 @@ int weft_udp_socket_open(struct udp_queue *queue, const struct weft_address *add
 	return error;
 }
 
-uint32_t weft_udp_socket_capacity(const struct udp_queue *queue, uint32_t packet_bytes)
+void weft_udp_socket_measure(const struct udp_queue *queue, struct weft_device *device)
 {
 	int buffer_bytes = 0;
 	socklen_t option_bytes = sizeof(buffer_bytes);
 	uint32_t allocated_bytes = SKB_INLINE_BYTES;
 
 	getsockopt(queue->base.fd, SOL_SOCKET, SO_RCVBUF, &buffer_bytes, &option_bytes);
-	while (allocated_bytes < packet_bytes + SKB_INLINE_BYTES)
+	while (allocated_bytes < device->packet_bytes + SKB_INLINE_BYTES)
 		allocated_bytes *= 2;
+
 	/* Up to a quarter of the buffer stays charged for packets that have been read. */
-	return MAX((uint32_t)buffer_bytes / 4 * 3 / (allocated_bytes + SKB_BYTES), 1);
+	uint32_t usable_bytes = (uint32_t)buffer_bytes / 4 * 3;
+
+	device->queue_packets = MAX(usable_bytes / (allocated_bytes + SKB_BYTES), 1);
+	/* Rounded up like that, no packet is charged more than three times its size. */
+	device->queue_bytes = usable_bytes / 3;
 }

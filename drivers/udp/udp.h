@@ -87,8 +87,8 @@ bool weft_udp_has_ipv6(void);
 int weft_udp_socket_open(struct udp_queue *queue, const struct weft_address *address,
 			 const struct udp_options *options);
 
-/* How many packets of this size the socket's receive buffer holds. */
-uint32_t weft_udp_socket_capacity(const struct udp_queue *queue, uint32_t packet_bytes);
+/* Tell device, whose packet_bytes is set, how much the socket's receive buffer holds. */
+void weft_udp_socket_measure(const struct udp_queue *queue, struct weft_device *device);
 
 /* Prepare a zeroed rx. */
 void weft_udp_rx_init(struct udp_rx *rx);

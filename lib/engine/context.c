@@ -90,6 +90,7 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 				.max_held_packets = attr->max_held_packets,
 				.packet_bytes = device->packet_bytes,
 				.queue_packets = device->queue_packets,
+				.queue_bytes = device->queue_bytes,
 				.batching_ns = device->batching_ns,
 				.crc_optional = device->flags & WEFT_DEVICE_MEMORY_ONLY &&
 						!(attr->flags & WEFT_CONTEXT_FORCE_CRC),

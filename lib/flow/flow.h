@@ -83,7 +83,9 @@ struct wf_flow {
 	uint16_t packet_bytes;     /* The largest that the path is known to carry. */
 	uint16_t max_packet_bytes; /* The largest that both ends can handle. */
 	uint16_t span_packets;
-	uint16_t queue_packets;
+	uint16_t queue_packets; /* What the peer's queue holds, of packet_bytes each. */
+	uint16_t offered_queue_packets;
+	uint32_t offered_queue_bytes;
 	uint32_t batching_ns;
 
 	uint32_t users; /* The user's. While it is 0 the flow isn't kept alive. */
@@ -170,6 +172,7 @@ struct wf_flow_config {
 	uint32_t max_held_packets;
 	uint32_t packet_bytes;
 	uint32_t queue_packets;
+	uint32_t queue_bytes;
 	uint32_t batching_ns;
 	bool crc_optional;
 	/*

@@ -65,6 +65,7 @@ static void send_handshake(struct wf_flow_table *table, const struct weft_addres
 	/* The bitmap of held packets starts on a word, so it covers one word less than its size. */
 	handshake.span_packets = (uint16_t)WF_MIN(config->max_held_packets / 2, WF_MAX_SPAN - 64);
 	handshake.queue_packets = config->queue_packets;
+	handshake.queue_bytes = config->queue_bytes;
 	handshake.batching_ns = config->batching_ns;
 	wf_handshake_encode(packet->data, &handshake);
 	wf_seal(packet);
@@ -139,7 +140,9 @@ static void establish(struct wf_flow_table *table, struct wf_flow *flow,
 	flow->foreign_long_double = offer->long_double != LONG_DOUBLE_FORMAT;
 	flow->max_packet_bytes = (uint16_t)WF_MIN(config->packet_bytes, offer->packet_bytes & ~7U);
 	flow->span_packets = (uint16_t)WF_MIN(offer->span_packets, WF_MAX_SPAN - 64);
-	flow->queue_packets = (uint16_t)WF_MIN(offer->queue_packets, WF_MAX_SPAN);
+	flow->offered_queue_packets = (uint16_t)WF_MIN(offer->queue_packets, WF_MAX_SPAN);
+	flow->offered_queue_bytes = offer->queue_bytes;
+	wf_path_set_size(flow, flow->packet_bytes);
 	flow->batching_ns =
 		WF_MAX(config->batching_ns, WF_MIN(offer->batching_ns, 10 * (uint32_t)WF_MS));
 

@@ -46,6 +46,8 @@ void wf_recovery_start(struct wf_traffic *traffic);
 void wf_path_search(struct wf_flow_table *table, struct wf_traffic *traffic);
 void wf_path_transmit(struct wf_flow_table *table, struct wf_traffic *traffic);
 void wf_path_answered(struct wf_flow_table *table, struct wf_traffic *traffic, uint32_t bytes);
+/* Use packets of this size, and as many as the peer's queue holds of them. */
+void wf_path_set_size(struct wf_flow *flow, uint16_t bytes);
 
 /* timers.c */
 void wf_timer_set(struct wf_flow_table *table, struct wf_traffic *traffic, uint64_t when_ns);

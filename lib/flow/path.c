@@ -53,6 +53,14 @@ void wf_path_transmit(struct wf_flow_table *table, struct wf_traffic *traffic)
 	wf_timer_by(table, traffic, search->retry_ns);
 }
 
+void wf_path_set_size(struct wf_flow *flow, uint16_t bytes)
+{
+	const uint32_t fitting = WF_MIN(flow->offered_queue_bytes / bytes, WF_MAX_SPAN);
+
+	flow->packet_bytes = bytes;
+	flow->queue_packets = (uint16_t)WF_MAX(flow->offered_queue_packets, fitting);
+}
+
 static void use_size(struct wf_traffic *traffic, uint16_t bytes)
 {
 	struct wf_congestion *congestion = &traffic->congestion;
@@ -61,7 +69,7 @@ static void use_size(struct wf_traffic *traffic, uint16_t bytes)
 	if (congestion->starting && congestion->delay_ns == 0)
 		wf_congestion_start(congestion, bytes, congestion->slack_ns);
 	congestion->packet_bytes = bytes;
-	traffic->flow->packet_bytes = bytes;
+	wf_path_set_size(traffic->flow, bytes);
 }
 
 void wf_path_answered(struct wf_flow_table *table, struct wf_traffic *traffic, uint32_t bytes)

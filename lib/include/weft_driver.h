@@ -112,6 +112,8 @@ struct weft_device {
 	uint32_t packet_bytes;       /**< Largest packet, from #WEFT_MIN_PACKET_BYTES up. */
 	uint32_t framing_bytes;      /**< What the link adds to each packet. */
 	uint32_t queue_packets;      /**< Full packets that an unpolled queue holds. */
+	/** If it holds more smaller ones: their bytes, from #WEFT_MIN_PACKET_BYTES each. Else 0. */
+	uint32_t queue_bytes;
 	/** Delay that the host's own batching adds at full speed, which is not congestion. */
 	uint32_t batching_ns;
 	struct weft_numa_node numa_node; /**< Where the core puts its threads and memory. */

@@ -19,6 +19,7 @@ void wf_handshake_encode(uint8_t *packet, const struct wf_handshake *handshake)
 	wf_store16(packet + 42, handshake->span_packets);
 	wf_store32(packet + 44, handshake->queue_packets);
 	wf_store32(packet + 48, handshake->batching_ns);
+	wf_store32(packet + 52, handshake->queue_bytes);
 }
 
 struct wf_handshake wf_handshake_decode(const uint8_t *packet)
@@ -38,5 +39,6 @@ struct wf_handshake wf_handshake_decode(const uint8_t *packet)
 		.span_packets = wf_load16(packet + 42),
 		.queue_packets = wf_load32(packet + 44),
 		.batching_ns = wf_load32(packet + 48),
+		.queue_bytes = wf_load32(packet + 52),
 	};
 }

@@ -123,6 +123,7 @@ struct wf_handshake {
 	uint16_t packet_bytes;  /* The largest that the sender can take. */
 	uint16_t span_packets;  /* How far beyond a gap it will hold packets. */
 	uint32_t queue_packets; /* What its device holds while it isn't polling. */
+	uint32_t queue_bytes;   /* The same, if that comes to more packets; may be 0. */
 	uint32_t batching_ns;
 };
 

@@ -253,19 +253,26 @@ TEST(empty_and_giant_datagrams_are_not_lent)
 	expect_packet(link.receiver, 7, 10);
 }
 
+static void check_holds(const struct link *link, uint32_t count, uint16_t bytes)
+{
+	CHECK_GE(count, 16);
+	for (uint32_t n = 0; n < count; n++)
+		send_one(link->sender, &link->path, (uint8_t)n, bytes);
+	for (uint32_t n = 0; n < count; n++)
+		expect_packet(link->receiver, (uint8_t)n, bytes);
+}
+
 TEST(an_unpolled_queue_holds_what_it_promises)
 {
 	static const uint32_t mtus[] = {1280, 1500, 4000, 9000};
 
 	for (size_t i = 0; i < COUNT_OF(mtus); i++) {
 		struct link link = open_link(&families[0], "buffer_bytes=200000", mtus[i]);
-		uint16_t bytes = (uint16_t)link.sender->packet_bytes;
 
-		CHECK_GE(link.receiver->queue_packets, 16);
-		for (uint32_t n = 0; n < link.receiver->queue_packets; n++)
-			send_one(link.sender, &link.path, (uint8_t)n, bytes);
-		for (uint32_t n = 0; n < link.receiver->queue_packets; n++)
-			expect_packet(link.receiver, (uint8_t)n, bytes);
+		check_holds(&link, link.receiver->queue_packets,
+			    (uint16_t)link.sender->packet_bytes);
+		for (uint16_t bytes = WEFT_MIN_PACKET_BYTES; i == 0 && bytes < 6000; bytes += 100)
+			check_holds(&link, link.receiver->queue_bytes / bytes, bytes);
 	}
 }
 
