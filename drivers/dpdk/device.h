@@ -120,6 +120,7 @@ struct dpdk_device {
 
 enum dpdk_route_kind {
 	DPDK_ROUTE_UNRESOLVED,
+	DPDK_ROUTE_NOWHERE, /* To the forged source of some packet. */
 	DPDK_ROUTE_LOOPBACK,
 	DPDK_ROUTE_WIRE
 };

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <rte_devargs.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 
@@ -30,12 +31,6 @@ static int fail_start(int cause)
 			"DPDK got no hugepages: reserve some (dpdk-hugepages.py --setup 1G) "
 			"and give this user access to them, or for a virtual port add "
 			"\"--no-huge -m 256\" to the EAL arguments");
-	case ENOTSUP:
-		return weft_fail(
-			-ENODEV,
-			"DPDK could not set up a device that its EAL arguments name: see its "
-			"log above. Check the device's name and this user's rights to it; a "
-			"killed memif server leaves a socket file to be removed");
 	default:
 		return weft_fail(-EIO, "DPDK failed to start (%s): see its log above",
 				 rte_strerror(cause));
@@ -100,6 +95,20 @@ static unsigned list_ports(char *text, size_t text_bytes, uint16_t *last)
 	return count;
 }
 
+/* The EAL starts even if it can't set up a device that it was given. */
+static const char *failed_device(const char *name)
+{
+	const struct rte_devargs *given;
+
+	RTE_EAL_DEVARGS_FOREACH(NULL, given)
+	{
+		if (given->policy == RTE_DEV_ALLOWED &&
+		    (name == NULL || strcmp(name, given->name) == 0))
+			return given->name;
+	}
+	return NULL;
+}
+
 int wdpdk_port_find(const char *name, uint16_t *port_id)
 {
 	bool named = name != NULL && name[0] != '\0';
@@ -109,7 +118,16 @@ int wdpdk_port_find(const char *name, uint16_t *port_id)
 		return 0;
 
 	unsigned count = list_ports(found, sizeof(found), port_id);
+	const char *failed = named || count == 0 ? failed_device(named ? name : NULL) : NULL;
 
+	if (failed != NULL)
+		return weft_fail(-ENODEV,
+				 "DPDK could not set up %s: see its log above. A NIC must be bound "
+				 "(dpdk-devbind.py) "
+				 "and /dev/vfio open to this user; af_packet and af_xdp need root "
+				 "and an interface; "
+				 "a killed memif server leaves a socket file to be removed",
+				 failed);
 	if (count == 0)
 		return weft_fail(
 			-ENODEV,

@@ -257,10 +257,14 @@ static bool say_goodbye(struct dpdk_device *device)
 void wdpdk_memif_stop(struct dpdk_device *device)
 {
 	rte_eal_alarm_cancel(change_over, device);
-	for (unsigned ms = 0; ms < GOODBYE_WAIT_MS; ms++) {
-		if (on_interrupt_thread(say_goodbye, device))
-			return;
+	for (unsigned ms = 0; ms < GOODBYE_WAIT_MS && !on_interrupt_thread(say_goodbye, device);
+	     ms++)
 		rte_delay_us_sleep(US_PER_MS);
-	}
-	on_interrupt_thread(stop_port, device);
+	/*
+	 * After a disconnection the interrupt thread walks a list in DPDK's memory, which an
+	 * rte_eal_cleanup() right after this would unmap. It may run one more errand first, so
+	 * of these the first stops the port if need be, and the last comes after the walk.
+	 */
+	for (unsigned i = 0; i < 3; i++)
+		on_interrupt_thread(stop_port, device);
 }

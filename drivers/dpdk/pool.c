@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 #include <rte_malloc.h>
 
@@ -23,11 +22,11 @@ struct pool_name {
 };
 
 struct retired_pool {
-	LIST_ENTRY(retired_pool) link;
+	struct retired_pool *next;
 	struct rte_mempool *pool;
 };
 
-static LIST_HEAD(, retired_pool) retired_pools;
+static struct retired_pool *retired_pools;
 
 static int stack_alloc(struct rte_mempool *pool)
 {
@@ -125,14 +124,15 @@ struct rte_mempool *wdpdk_sink_pool_create(int socket)
 
 static void free_returned_pools(void)
 {
-	struct retired_pool *next;
+	for (struct retired_pool **link = &retired_pools; *link != NULL;) {
+		struct retired_pool *entry = *link;
 
-	for (struct retired_pool *entry = LIST_FIRST(&retired_pools); entry != NULL; entry = next) {
-		next = LIST_NEXT(entry, link);
-		if (!rte_mempool_full(entry->pool))
+		if (!rte_mempool_full(entry->pool)) {
+			link = &entry->next;
 			continue;
+		}
+		*link = entry->next;
 		rte_mempool_free(entry->pool);
-		LIST_REMOVE(entry, link);
 		free(entry);
 	}
 }
@@ -152,8 +152,8 @@ void wdpdk_shared_pool_retire(struct rte_mempool *pool)
 
 	/* Without an entry the pool stays for good, which is safe. */
 	if (entry != NULL) {
-		entry->pool = pool;
-		LIST_INSERT_HEAD(&retired_pools, entry, link);
+		*entry = (struct retired_pool){.next = retired_pools, .pool = pool};
+		retired_pools = entry;
 	}
 	free_returned_pools();
 }

@@ -47,14 +47,16 @@ __rte_cold __rte_noinline void wdpdk_route_renew(struct dpdk_queue *queue, struc
 	struct dpdk_device *device = queue->device;
 	uint32_t generation =
 		atomic_load_explicit(&device->neighbours.generation, memory_order_relaxed);
-	struct rte_ether_addr mac;
+	struct rte_ether_addr mac = {0};
 
 	if (!dpdk_route_leads_to(route, to->host, to->port)) {
 		memcpy(&route->host, to->host, sizeof(route->host));
 		route->port = to->port;
 		route->steered_port = 0;
 	}
-	route->kind = find_next_hop(queue, &route->host, now_ns, &mac);
+	route->kind = route->port != 0 && wdpdk_is_unicast(&device->link, &route->host)
+			      ? find_next_hop(queue, &route->host, now_ns, &mac)
+			      : DPDK_ROUTE_NOWHERE;
 	/* An unresolved route is void from the start, so that each use looks again. */
 	route->generation = generation - (route->kind == DPDK_ROUTE_UNRESOLVED);
 	route->wire_bytes = -1;

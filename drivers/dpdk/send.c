@@ -108,7 +108,8 @@ static __rte_always_inline struct rte_mbuf *wrap_frame(const struct dpdk_queue *
 	if (parts.tail_bytes != 0) {
 		shells[0].nb_segs = 2;
 		shells[0].next = &shells[1];
-		shells[1].buf_addr = (void *)(uintptr_t)parts.tail;
+		/* An mbuf has no const, but the port only reads it. */
+		memcpy(&shells[1].buf_addr, &parts.tail, sizeof(parts.tail));
 		shells[1].data_len = parts.tail_bytes;
 	}
 	return shells;
@@ -223,7 +224,7 @@ static bool send_aside(struct dpdk_queue *queue, const struct weft_tx_packet *pa
 
 	if (goes_to_wire(route, packet))
 		return false;
-	if (route->kind == DPDK_ROUTE_WIRE ||
+	if (route->kind == DPDK_ROUTE_WIRE || route->kind == DPDK_ROUTE_NOWHERE ||
 	    packet_bytes(packet) > queue->device->base.packet_bytes) {
 		dpdk_count(&queue->counters.drops_unsendable, 1);
 		return true;

@@ -43,7 +43,7 @@ static int parse_options(const char *text, struct dpdk_settings *settings, struc
 		{"borrow", .flag = &settings->borrowed},
 		{"first_queue", .integer = &first_lane, .max = RTE_MAX_QUEUES_PER_PORT - 1},
 		{"feed", .flag = &settings->fed},
-		{NULL},
+		{0},
 	};
 	int error = weft_options_parse("dpdk", text, options);
 
