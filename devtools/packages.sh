@@ -24,6 +24,7 @@
 	test_packages=(
 		ethtool
 		iproute2
+		iputils-ping
 		libcunit1-dev
 		nftables
 		python3

@@ -47,3 +47,20 @@ test('conformance-over-plugin', conformance,
         depends: unix_plugin,
         suite: 'drivers',
         timeout: 180)
+
+if dpdk_dep.found()
+    dpdk_peer = executable('dpdk-peer', 'dpdk_peer.c', dependencies: [harness_dep, dpdk_dep])
+    dpdk_tests = executable('test-dpdk',
+            'dpdk_frames.c',
+            'dpdk_kernel.c',
+            'dpdk_memif.c',
+            'dpdk_open.c',
+            'dpdk_sharing.c',
+            'dpdk_support.c',
+            'dpdk_traffic.c',
+            'support.c',
+            c_args: ['-DDPDK_PEER="@0@"'.format(dpdk_peer.full_path()), '-fno-strict-aliasing'],
+            dependencies: [harness_dep, harness_deps])
+
+    test('dpdk', dpdk_tests, depends: dpdk_peer, suite: 'drivers', timeout: 120)
+endif
