@@ -54,6 +54,7 @@ runtime_sources = files(
         'engine/datapath.c',
         'engine/describe.c',
         'engine/engine.c',
+        'engine/fault.c',
         'engine/keeper.c',
         'engine/lock.c',
         'engine/region.c',

@@ -16,6 +16,13 @@ enum {
 	DELAYED_PACKETS = 16384,
 };
 
+static void init_lists(struct delay_line *line)
+{
+	TAILQ_INIT(&line->aside);
+	TAILQ_INIT(&line->in_flight);
+	TAILQ_INIT(&line->spare);
+}
+
 bool weft_delay_line_init(struct delay_line *line, uint32_t packet_bytes, uint64_t delay_ns)
 {
 	*line = (struct delay_line){
@@ -24,9 +31,7 @@ bool weft_delay_line_init(struct delay_line *line, uint32_t packet_bytes, uint64
 				      alignof(struct held_packet)),
 		.capacity = delay_ns == 0 ? UNDELAYED_PACKETS : DELAYED_PACKETS,
 	};
-	TAILQ_INIT(&line->aside);
-	TAILQ_INIT(&line->in_flight);
-	TAILQ_INIT(&line->spare);
+	init_lists(line);
 	line->slots = malloc(line->capacity * line->slot_bytes);
 	return line->slots != NULL;
 }
@@ -34,6 +39,14 @@ bool weft_delay_line_init(struct delay_line *line, uint32_t packet_bytes, uint64
 void weft_delay_line_free(struct delay_line *line)
 {
 	free(line->slots);
+}
+
+void weft_delay_line_replace(struct delay_line *line, struct delay_line *unused)
+{
+	weft_delay_line_free(line);
+	*line = *unused;
+	init_lists(line);
+	*unused = (struct delay_line){0};
 }
 
 static struct held_packet *take_slot(struct delay_line *line)

@@ -40,6 +40,8 @@ struct delay_line {
 /* False if there is no memory. */
 bool weft_delay_line_init(struct delay_line *line, uint32_t packet_bytes, uint64_t delay_ns);
 void weft_delay_line_free(struct delay_line *line);
+/* Free a line with what it holds, and move an unused one into its place. */
+void weft_delay_line_replace(struct delay_line *line, struct delay_line *unused);
 
 static inline uint32_t delay_line_room(const struct delay_line *line)
 {

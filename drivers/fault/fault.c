@@ -61,6 +61,8 @@ static unsigned send_survivors(struct fault_queue *queue, const struct weft_tx_p
 	uint8_t positions[WEFT_MAX_BURST];
 	unsigned kept = 0;
 
+	if (fault_never_drops(&queue->plan))
+		return queue->lower_driver->send(queue->lower, packets, count, now_ns);
 	for (unsigned i = 0; i < count; i++)
 		if (!fault_drops(&queue->plan, queue->taken_packets + i + 1,
 				 bytes_of(&packets[i]))) {
@@ -240,6 +242,12 @@ static void free_device(struct fault_device *device)
 	free(device);
 }
 
+static void flush_line(struct fault_queue *queue)
+{
+	weft_delay_line_release(&queue->line, queue->lower_driver, queue->lower, UINT64_MAX,
+				queue->now_ns);
+}
+
 static void fault_close(struct weft_device *base)
 {
 	struct fault_device *device = (struct fault_device *)base;
@@ -250,8 +258,7 @@ static void fault_close(struct weft_device *base)
 		struct fault_queue *queue = queue_of(device->queues[i]);
 
 		read_late(queue, UINT64_MAX);
-		weft_delay_line_release(&queue->line, queue->lower_driver, queue->lower, UINT64_MAX,
-					queue->now_ns);
+		flush_line(queue);
 	}
 	free_device(device);
 	lower->driver->close(lower);
@@ -326,6 +333,41 @@ static int fault_open(const struct weft_device_config *config, struct weft_devic
 	return 0;
 }
 
+static int fault_set(struct weft_device *base, const char *options, int checksummed)
+{
+	struct fault_device *device = (struct fault_device *)base;
+	const struct weft_device_config config = {.lower = device->lower,
+						  .queues = device->queue_count};
+	const uint64_t release_ns = queue_of(device->queues[0])->plan.release_ns;
+	struct fault_plan plan;
+	int error = weft_fault_plan_parse(options, &plan);
+
+	if (error != 0)
+		return error;
+	if (plan.release_ns != 0 && plan.release_ns != release_ns)
+		return weft_fail(-EINVAL, "fault option release_us can't change while it runs");
+	if (plan.thresholds[FAULT_CORRUPT] != 0 && !checksummed)
+		return weft_fail(-EOPNOTSUPP, "corrupt needs the CRC, which is off on this "
+					      "memory-only link unless it is forced on");
+	plan.release_ns = release_ns;
+
+	/* All that can fail is done on a device of its own, whose parts are then taken. */
+	struct fault_device *donor = make_device(&config, &plan);
+
+	if (donor == NULL)
+		return weft_fail(-ENOMEM, "no memory for the fault layer");
+	for (uint32_t i = 0; i < device->queue_count; i++) {
+		struct fault_queue *queue = queue_of(device->queues[i]);
+
+		flush_line(queue);
+		weft_delay_line_replace(&queue->line, &queue_of(donor->queues[i])->line);
+		queue->plan = queue_of(donor->queues[i])->plan;
+		queue->taken_packets = 0;
+	}
+	free_device(donor);
+	return 0;
+}
+
 const struct weft_driver fault_driver = {
 	.abi = WEFT_DRIVER_ABI,
 	.name = "fault",
@@ -339,4 +381,5 @@ const struct weft_driver fault_driver = {
 	.pin = fault_pin,
 	.unpin = fault_unpin,
 	.reclaim = fault_reclaim,
+	.set_fault = fault_set,
 };

@@ -20,8 +20,8 @@ enum fault_draw {
 };
 
 /*
- * The settings; constant once parsed. A packet's fate depends only on them and on its number,
- * counted from 1, so it is the same however packets are batched or offered again.
+ * The settings, which only change as a whole. A packet's fate depends only on them and on its
+ * number, counted from 1, so it is the same however packets are batched or offered again.
  */
 struct fault_plan {
 	uint64_t seed;
@@ -62,6 +62,12 @@ static inline bool fault_drops(const struct fault_plan *plan, uint64_t number, u
 {
 	return fault_strikes(plan, number, FAULT_LOSS) || number == plan->drop_nth ||
 	       (bytes > plan->max_bytes && number > plan->max_bytes_after);
+}
+
+static inline bool fault_never_drops(const struct fault_plan *plan)
+{
+	return plan->thresholds[FAULT_LOSS] == 0 && plan->drop_nth == 0 &&
+	       plan->max_bytes == UINT64_MAX;
 }
 
 /* If so, packets that survive can go straight from the caller's memory. */

@@ -162,6 +162,26 @@ struct weft_context_info {
 int weft_context_query(const struct weft_context *ctx, struct weft_context_info *info);
 
 /**
+ * Replace the harm that a running context does to what it sends. Packets that
+ * the old settings were holding back leave at once, and packets are numbered
+ * afresh. A failed call changes nothing.
+ *
+ * Thread: any. Waits for engines that are inside a poll.
+ *
+ * @param ctx    Opened with a fault; "loss=0" does no harm until this call.
+ * @param fault  As in weft_context_attr; NULL or "" for none. release_us stays
+ *               as it was opened.
+ *
+ * @retval 0            In force.
+ * @retval -EINVAL      NULL context, malformed text, or another release_us.
+ * @retval -ENODEV      The context was opened with no fault.
+ * @retval -EOPNOTSUPP  corrupt would go undetected: on a memory-only link, open
+ *                      the context with #WEFT_CONTEXT_FORCE_CRC.
+ * @retval -ENOMEM      No memory for the packets that it would hold back.
+ */
+int weft_fault_set(struct weft_context *ctx, const char *fault);
+
+/**
  * Run one poll of an engine that serves ring channels, in a context opened with
  * #WEFT_CONTEXT_APP_POLLS_ENGINES. Call it in a loop, from the engine's lcore.
  *

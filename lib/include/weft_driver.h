@@ -180,6 +180,12 @@ struct weft_driver {
 	 * Rather than wait more than some tens of milliseconds, lose packets.
 	 */
 	void (*reclaim)(struct weft_queue *queue);
+
+	/**
+	 * For weft_fault_set(), so only the "fault" layer has it. No queue is in use
+	 * meanwhile. checksummed is 1 if every packet carries a CRC.
+	 */
+	int (*set_fault)(struct weft_device *device, const char *options, int checksummed);
 };
 
 /**

@@ -9,6 +9,7 @@ conformance = executable('conformance', files(
         'engines.c',
         'errors_control.c',
         'errors_qp.c',
+        'fault_set.c',
         'limits.c',
         'messages.c',
         'promise1_order.c',
