@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -24,12 +26,8 @@ enum transport {
 };
 
 enum {
-	/* Ethernet, IPv4, UDP, BTH, DETH and ICRC. The other links come within some tens of bytes.
-	 */
-	LINK_HEADER_BYTES = 14 + 20 + 8 + 12 + 8 + 4,
-	FRAMING_BYTES = LINK_HEADER_BYTES + sizeof(struct verbs_header),
-	/* What a packet leaves free of an IP MTU: IPv6 instead of Ethernet and IPv4. */
-	IP_OVERHEAD_BYTES = FRAMING_BYTES - 14 - 20 + 40,
+	/* RoCE v2's UDP, BTH, DETH and ICRC, and ours. Other links come within tens of bytes. */
+	TRANSPORT_HEADER_BYTES = 8 + 12 + 8 + 4 + sizeof(struct verbs_header),
 	/* A second piece costs the device one more read across the bus. */
 	BORROW_BYTES = 1024,
 	/* A burst crosses a 10 Gb/s link in about this long. */
@@ -235,12 +233,23 @@ static int check_config(const struct weft_device_config *config, struct weft_add
 				 "verbs: %" PRIu32 " engines from port %" PRIu32
 				 " would go past 65535: choose a lower port",
 				 config->queues, address->port);
-	if (config->mtu != 0 && config->mtu < WEFT_MIN_PACKET_BYTES + IP_OVERHEAD_BYTES)
-		return weft_fail(-EINVAL, "verbs: the MTU must be at least %d",
-				 WEFT_MIN_PACKET_BYTES + IP_OVERHEAD_BYTES);
 	if (config->gateway != NULL)
 		return weft_fail(-EINVAL,
 				 "verbs: the kernel's routes apply, so it takes no gateway");
+	return 0;
+}
+
+static int fit_mtu(struct weft_device *base, uint32_t mtu)
+{
+	base->framing_bytes =
+		TRANSPORT_HEADER_BYTES +
+		(weft_ip_is_v4(base->address.host) ? sizeof(struct iphdr) : sizeof(struct ip6_hdr));
+	if (mtu == 0)
+		return 0;
+	if (mtu < WEFT_MIN_PACKET_BYTES + base->framing_bytes)
+		return weft_fail(-EINVAL, "verbs: the MTU must be at least %" PRIu32,
+				 WEFT_MIN_PACKET_BYTES + base->framing_bytes);
+	base->packet_bytes = MIN(base->packet_bytes, mtu - base->framing_bytes);
 	return 0;
 }
 
@@ -252,13 +261,10 @@ static bool may_lock_without_limit(void)
 	       (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
 }
 
-static void describe(struct verbs_device *device, const struct settings *settings, uint32_t mtu)
+static void describe(struct verbs_device *device, const struct settings *settings)
 {
 	struct weft_device *base = &device->base;
 
-	if (mtu != 0)
-		base->packet_bytes = MIN(base->packet_bytes, mtu - IP_OVERHEAD_BYTES);
-	base->framing_bytes = FRAMING_BYTES;
 	base->batching_ns = BATCHING_NS;
 	/* Pins could use up a limit that RC needs for its next peer. */
 	if (settings->zero_copy && (device->datagrams || may_lock_without_limit()))
@@ -282,11 +288,13 @@ static int set_up(struct verbs_device *device, const struct weft_device_config *
 		error = check_config(config, &device->base.address);
 	if (error == 0)
 		error = identify(device, name, settings.transport);
+	if (error == 0)
+		error = fit_mtu(&device->base, config->mtu);
 	if (error == 0 && !device->datagrams)
 		error = check_room_for_a_peer(device->pd);
 	if (error != 0)
 		return error;
-	describe(device, &settings, config->mtu);
+	describe(device, &settings);
 	while (error == 0 && device->queue_count < config->queues)
 		error = open_queue(device, &settings);
 	if (error != 0)
