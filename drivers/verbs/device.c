@@ -124,7 +124,7 @@ static int identify(struct verbs_device *device, const char *name, unsigned tran
 	return choose_transport(device, device->anchor, transport);
 }
 
-/* RC registers memory as peers come, when nobody could be told of a limit that is too low. */
+/* RC registers memory as peers come, when no call can fail for a limit that is too low. */
 static int check_room_for_a_peer(struct ibv_pd *pd)
 {
 	size_t bytes = (size_t)2 * VERBS_RC_DEPTH * (WEFT_MAX_PACKET_BYTES + 256);
@@ -253,12 +253,12 @@ static int fit_mtu(struct weft_device *base, uint32_t mtu)
 	return 0;
 }
 
+/* Soft-iWARP holds even root to the limit. */
 static bool may_lock_without_limit(void)
 {
 	struct rlimit limit;
 
-	return geteuid() == 0 ||
-	       (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
+	return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
 }
 
 static void describe(struct verbs_device *device, const struct settings *settings)

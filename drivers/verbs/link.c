@@ -3,11 +3,13 @@
 /* The life of a link, as librdmacm's events drive it. All of it runs on the connector. */
 #include <errno.h>
 #include <netinet/ip.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "common/ip_address.h"
 #include "verbs.h"
+#include "weft.h"
 
 enum {
 	/* The kernel sits out all of this when a neighbour answers before it starts to wait. */
@@ -126,9 +128,17 @@ void weft_verbs_link_start(struct verbs_queue *queue, struct verbs_path *path)
 		fail_attempt(path->attempt, false);
 }
 
+/* No call of the application's can return this failure, and a timeout would not name its cause. */
 static int open_lane(struct verbs_link *link, const struct verbs_lane_shape *shape)
 {
-	return weft_verbs_lane_open(link->lane, link->id, link->queue->device->pd, shape);
+	struct verbs_device *device = link->queue->device;
+	int error = weft_verbs_lane_open(link->lane, link->id, device->pd, shape);
+
+	if (error != 0 && !device->has_warned) {
+		fprintf(stderr, "weft: a peer is left unconnected: %s\n", weft_last_error());
+		device->has_warned = true;
+	}
+	return error;
 }
 
 /* Soft-iWARP makes its TCP connection inside this call, and so fails here, not by an event. */

@@ -115,7 +115,7 @@ struct verbs_queue {
 	struct verbs_paths buckets[1 << VERBS_PATH_BUCKET_BITS];
 };
 
-/* Constant once it is open, but for stopping. */
+/* Constant once it is open, but for its last members. */
 struct verbs_device {
 	struct weft_device base;
 	struct rdma_event_channel *events;
@@ -129,6 +129,7 @@ struct verbs_device {
 
 	pthread_t connector;
 	bool connector_running;
+	bool has_warned; /* The connector's. */
 	int wake_fd;
 	atomic_bool stopping; /* Relaxed: the write to wake_fd that follows orders it. */
 };
