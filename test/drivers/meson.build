@@ -64,3 +64,10 @@ if dpdk_dep.found()
 
     test('dpdk', dpdk_tests, depends: dpdk_peer, suite: 'drivers', timeout: 120)
 endif
+
+if 'verbs' in builtin_drivers
+    test('verbs', executable('test-verbs', 'verbs.c', 'support.c', '../common/check.c',
+                    include_directories: include_directories('..'),
+                    dependencies: [weft_dep, dependency('cunit')]),
+            suite: 'drivers')
+endif

@@ -7,6 +7,6 @@ mem_tests = executable('mem', files('pins.c', 'zero_copy.c', '../../lib/mem/pins
 test('pins', mem_tests, args: ['pins.'], suite: 'mem')
 foreach mode : ['inline', 'ring']
     test('zero-copy-' + mode, mem_tests,
-            args: ['--mode', mode, 'zero_copy.', '^pinned_pages_itself'],
+            args: ['--mode', mode, 'zero_copy.'],
             suite: 'mem')
 endforeach
