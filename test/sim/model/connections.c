@@ -148,7 +148,6 @@ void end_close(struct end *end, uint64_t drain_ns)
 	end->drain_ns = WF_MIN(end->drain_ns, now_ns() + drain_ns);
 	if (drain_ns != 0)
 		return;
-	end->is_aborted = true;
 	app_poll(end->app);
 	for (const struct request *request = end->turn; request != NULL; request = request->next)
 		REQUIRE(request->outcome != PENDING || request->posted.flags & WEFT_QUIET,
@@ -175,7 +174,7 @@ static void abort_ends(struct app *app)
 
 		if (end->app != app || end->state == GONE)
 			continue;
-		end->is_closing = end->is_aborted = true;
+		end->is_closing = true;
 		if (end->state == UNANSWERED)
 			end->state = GONE;
 	}
@@ -198,6 +197,7 @@ void app_forget(struct app *app)
 	for (uint32_t i = 0; i < world.end_count; i++) {
 		if (world.ends[i]->app == app && world.ends[i]->state != UNBORN) {
 			world.ends[i]->state = GONE;
+			world.ends[i]->is_forgotten = true;
 			memory_freeze(world.ends[i]);
 		}
 	}

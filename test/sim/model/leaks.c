@@ -10,7 +10,7 @@ static void check_node(const struct machine *machine, const struct wf_node *node
 {
 	REQUIRE_NONE(wf_pool_used(&node->qp_pool));
 	REQUIRE_NONE(wf_pool_used(&node->busy_pool));
-	REQUIRE_NONE(wf_pool_used(&node->stream_pool));
+	REQUIRE_NONE(world.streams - node->stream_pool.free);
 	REQUIRE_NONE(wf_pool_used(&node->greeting_pool));
 	REQUIRE_NONE(wf_pool_used(&node->flows.flow_pool));
 	REQUIRE_NONE(wf_pool_used(&node->flows.traffic_pool));

@@ -83,8 +83,8 @@ struct end {
 	enum end_state state;
 	bool is_client;
 	bool is_connected;
-	bool is_closing; /* By its own application, which may have rejected or abandoned it. */
-	bool is_aborted;
+	bool is_closing;   /* By its own application, which may have rejected or abandoned it. */
+	bool is_forgotten; /* Its channel is gone. */
 	uint64_t born_ns;
 	uint64_t drain_ns;    /* The deadline of its draining close. */
 	uint64_t bereaved_ns; /* When its peer died, or 0. */
@@ -151,6 +151,8 @@ struct world {
 	double blunder;        /* The chance that a request is one that must fail. */
 	bool has_tight_limits;
 	bool wraps;
+	bool floods;      /* Deep channels, and long runs of requests. */
+	uint32_t streams; /* Long reads that an engine serves at once. */
 	bool is_settling;
 	uint64_t outages_ns; /* Their sum. */
 	uint64_t replayed_ns;
@@ -178,7 +180,7 @@ extern uint8_t noise[2 * MAX_REQUEST_BYTES];
 void world_create(uint64_t seed, uint32_t hosts, bool traces);
 void world_destroy(void);
 void app_open(struct app *app);
-/* Start the counters that the protocol starts at 0 just short of their wrap, if this run does. */
+/* Bring new engines to where, after long use, counters are about to wrap and pools to run out. */
 void machine_age(const struct machine *machine);
 /* Make room for one more in an array that has count. */
 void *grow(void *array, uint32_t count, size_t element_bytes);
@@ -232,6 +234,7 @@ struct grant *grant_pick(struct end *end);
 
 void act_request(struct end *end);
 void act_receive(struct end *end);
+void act_post_late(struct app *app);
 void act_invalidate(struct end *end);
 void act_cancel(struct end *end);
 void act_resume(struct end *end);

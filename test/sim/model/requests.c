@@ -252,21 +252,38 @@ static struct request *draw_request(struct end *end, enum weft_op op)
 	return request;
 }
 
-void act_request(struct end *end)
+static bool post_batch(struct end *end, int count, enum weft_op op, bool are_alike)
 {
 	struct request *requests[MAX_BATCH];
-	const int count = 1 + (int)any_scale(chance(0.2) ? MAX_BATCH - 1 : 2);
+
+	for (int i = 0; i < count; i++)
+		requests[i] = draw_request(end, are_alike ? op : below(WEFT_OP_ATOMIC + 1));
+	return post(requests, count) == count;
+}
+
+void act_request(struct end *end)
+{
+	const enum weft_op op = below(WEFT_OP_ATOMIC + 1);
 	const bool are_alike = chance(0.3);
-	enum weft_op op = below(WEFT_OP_ATOMIC + 1);
 
 	if ((end->peer == NULL || end->state != OPEN) && !chance(world.blunder))
 		return;
-	for (int i = 0; i < count; i++) {
-		requests[i] = draw_request(end, op);
-		if (!are_alike)
-			op = below(WEFT_OP_ATOMIC + 1);
+	post_batch(end, 1 + (int)any_scale(chance(0.2) ? MAX_BATCH - 1 : 2), op, are_alike);
+	/* Now and then, as many as the channel takes. */
+	if (world.floods && chance(0.1))
+		while (post_batch(end, MAX_BATCH, op, are_alike) && chance(0.97))
+			;
+}
+
+/* With a handle whose id may belong to another QP by now. */
+void act_post_late(struct app *app)
+{
+	for (unsigned tries = 0; tries < 8 && world.end_count != 0; tries++) {
+		struct end *end = world.ends[below(world.end_count)];
+
+		if (end->app == app && end->state == GONE && !end->is_forgotten)
+			post(&(struct request *){draw_request(end, WEFT_OP_SEND)}, 1);
 	}
-	post(requests, count);
 }
 
 bool post_fence(struct end *end)

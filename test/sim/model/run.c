@@ -10,27 +10,17 @@ static const struct action {
 	void (*on_app)(struct app *app);
 	void (*on_end)(struct end *end);
 } actions[] = {
-	{400, 1, .on_end = act_request},
-	{200, 0.9, .on_end = act_receive},
-	{40, 0.7, .on_end = act_bind},
-	{15, 0.5, .on_end = act_invalidate},
-	{15, 0.4, .on_end = act_toggle_region},
-	{50, 0.5, .on_end = act_cancel},
-	{80, 0.9, .on_end = act_resume},
-	{60, 1, .on_end = act_answer},
-	{20, 0.6, .on_end = act_close},
-	{25, 0.8, .on_app = act_connect},
-	{10, 0.5, .on_app = act_open_shared},
-	{20, 0.5, .on_app = act_sleep},
-	{4, 0.2, .on_app = act_toggle_listening},
-	{3, 0.2, .on_app = act_abort_channel},
-	{3, 0.2, .on_app = act_reopen_channel},
-	{5, 0.3, .on_app = act_pause},
-	{5, 0.3, .on_app = act_partition},
-	{5, 0.3, .on_app = act_kill},
-	{4, 0.2, .on_app = act_leave},
-	{10, 0.3, .on_app = act_change_mtu},
-	{40, 0.4, .on_app = act_replay_packet},
+	{400, 1, .on_end = act_request},        {200, 0.9, .on_end = act_receive},
+	{40, 0.7, .on_end = act_bind},          {15, 0.5, .on_end = act_invalidate},
+	{15, 0.4, .on_end = act_toggle_region}, {50, 0.5, .on_end = act_cancel},
+	{80, 0.9, .on_end = act_resume},        {60, 1, .on_end = act_answer},
+	{20, 0.6, .on_end = act_close},         {25, 0.8, .on_app = act_connect},
+	{10, 0.5, .on_app = act_open_shared},   {20, 0.5, .on_app = act_sleep},
+	{20, 0.3, .on_app = act_post_late},     {4, 0.2, .on_app = act_toggle_listening},
+	{3, 0.2, .on_app = act_abort_channel},  {3, 0.2, .on_app = act_reopen_channel},
+	{5, 0.3, .on_app = act_pause},          {5, 0.3, .on_app = act_partition},
+	{5, 0.3, .on_app = act_kill},           {4, 0.2, .on_app = act_leave},
+	{10, 0.3, .on_app = act_change_mtu},    {40, 0.4, .on_app = act_replay_packet},
 };
 
 /* More events than this with no completion are a loop that gets nowhere. */
@@ -130,6 +120,20 @@ static const struct request *oldest_pending(const struct end *end)
 	return request;
 }
 
+/* Missing receives hold back their own QP alone. Returns true if other work is left. */
+static bool help_nobody(struct end *end)
+{
+	for (const struct request *request = end->turn; request != NULL; request = request->next) {
+		if (request->outcome != PENDING)
+			continue;
+		if (request->posted.op == WEFT_OP_SEND)
+			return false;
+		if (!(request->posted.flags & WEFT_QUIET))
+			return end->is_connected;
+	}
+	return false;
+}
+
 /* Give the end's work all that it could be waiting for. Returns true if some is left. */
 static bool help_finish(struct end *end)
 {
@@ -205,6 +209,7 @@ uint64_t run_seed(uint64_t seed, uint32_t hosts, bool traces)
 	world_create(seed, hosts, traces);
 	act_at_random();
 	wait_for_calm();
+	settle(help_nobody);
 	settle(help_finish);
 	/* Idle QPs stay open. */
 	if (chance(0.2))

@@ -108,9 +108,13 @@ static void age_channel(struct sim_channel *channel)
 
 void machine_age(const struct machine *machine)
 {
-	for (uint32_t i = 0; world.wraps && i < machine->host->roster.count; i++) {
+	for (uint32_t i = 0; i < machine->host->roster.count; i++) {
 		struct wf_node *node = &machine->host->engines[i]->node;
 
+		/* No setting sizes this pool, and it is far too large to run out here. */
+		node->stream_pool.free = world.streams;
+		if (!world.wraps)
+			continue;
 		node->completed = UINT32_MAX - below(64);
 		for (uint32_t id = 1; id <= AGED_IDS; id++)
 			node->qps[id].generation = (uint16_t)(UINT16_MAX - below(2));
@@ -137,7 +141,8 @@ static void add_apps(struct machine *machine, uint32_t engine)
 		app->machine = machine;
 		app->attr.engine = engine;
 		app->attr.mode = mode;
-		app->attr.request_depth = (uint32_t)ONE_OF(2, 8, 32, 128, 128);
+		app->attr.request_depth =
+			world.floods ? 2048 : (uint32_t)ONE_OF(2, 8, 32, 128, 128);
 		app->attr.receive_depth = (uint32_t)ONE_OF(1, 8, 32, 64);
 		app->attr.arrival_depth = (uint32_t)ONE_OF(1, 2, 8, 64);
 		app->attr.max_bindings = (uint32_t)ONE_OF(1, 4, 16);
@@ -195,6 +200,8 @@ void world_create(uint64_t seed, uint32_t hosts, bool traces)
 	world.blunder = (double)ONE_OF(0, 1, 10) / 100;
 	world.has_tight_limits = chance(0.15);
 	world.wraps = chance(0.5);
+	world.floods = world.memory_bytes <= 8192 && chance(0.05);
+	world.streams = (uint32_t)ONE_OF(1, 8, 4096, 4096);
 
 	const uint64_t start_ns =
 		ONE_OF(WF_SECOND, UINT64_C(1) << 32, UINT64_C(1) << 53, UINT64_C(1) << 63);
