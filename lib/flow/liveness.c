@@ -17,12 +17,31 @@ static bool is_drained(const struct wf_traffic *traffic)
 	       traffic->duties == 0 && traffic->search.retry_ns == 0;
 }
 
+/*
+ * A pause can inflate the round trip until the timers would try only a few times in a timeout. So a
+ * stream that has long been stuck tries at every visit, and asks whether its path has shrunk.
+ */
+static void prod(struct wf_flow_table *table, struct wf_traffic *traffic)
+{
+	if (table->now_ns - traffic->sent_ns < wf_visit_period_ns(table))
+		return;
+	if (traffic->flow->packet_bytes > WEFT_MIN_PACKET_BYTES) {
+		wf_path_search(table, traffic);
+		traffic->duties |= WF_DUTY_PATH_PROBE;
+	}
+	traffic->duties |= WF_DUTY_TAIL_PROBE;
+	wf_flow_activate(table, traffic);
+}
+
 static void tend_traffic(struct wf_flow_table *table, struct wf_flow *flow,
 			 bool (*user_is_idle)(const struct wf_traffic *))
 {
 	struct wf_traffic *traffic = flow->traffic;
 	const uint64_t used_ns = WF_MAX(traffic->sent_ns, traffic->echo_ns);
 
+	if (traffic->oldest != NULL &&
+	    table->now_ns - traffic->progress_ns >= table->config.timeout_ns / 4)
+		prod(table, traffic);
 	if (is_drained(traffic) && table->now_ns - used_ns >= wf_visit_period_ns(table) &&
 	    user_is_idle(traffic))
 		wf_flow_sleep(table, flow);

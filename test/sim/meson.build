@@ -11,3 +11,5 @@ sim_dep = declare_dependency(link_with: sim_lib,
         include_directories: [lib_include, include_directories('.')])
 
 subdir('model')
+test('sim-long-pause', executable('sim-long-pause', 'long_pause.c', dependencies: sim_dep),
+        suite: 'sim')
