@@ -78,20 +78,32 @@ static void transmit(struct sim_engine *engine, unsigned push)
 	}
 }
 
-static void receive(struct sim_engine *engine, struct sim_packet *packet)
+/* Execute the first packet that waits, or a run of up to max. Returns how many. */
+static unsigned receive(struct sim_engine *engine, unsigned max)
 {
-	const struct weft_rx_packet lent = {
-		.data = packet->data,
-		.length_bytes = packet->length_bytes,
-		.flags = packet->flags,
-	};
+	struct wf_node *node = &engine->node;
+	struct weft_rx_packet lent[RX_BURST];
+	struct wf_link *link = engine->arrived.first;
+	unsigned count = 0;
 
-	wf_count(&engine->node.flows.stats.rx_packets, 1);
-	wf_count(&engine->node.flows.stats.rx_bytes, packet->length_bytes);
-	if (!(wf_may_start_run(&lent) && wf_node_receive_run(&engine->node, &lent, 1) != 0) &&
-	    !wf_node_receive(&engine->node, &lent))
-		wf_node_receive_stray(&engine->node, &lent, &packet->from);
-	free(packet);
+	do {
+		struct sim_packet *packet = sim_packet_at(link);
+
+		lent[count++] = (struct weft_rx_packet){packet->data, packet->length_bytes,
+							packet->flags, 0};
+		link = link->next;
+	} while (link != NULL && count < max && wf_may_start_run(lent));
+
+	const unsigned run = wf_may_start_run(lent) ? wf_node_receive_run(node, lent, count) : 0;
+
+	if (run == 0 && !wf_node_receive(node, lent))
+		wf_node_receive_stray(node, lent, &sim_packet_at(engine->arrived.first)->from);
+	count = WF_MAX(run, 1);
+	wf_count(&node->flows.stats.rx_packets, count);
+	wf_count(&node->flows.stats.rx_bytes, (uint64_t)count * lent->length_bytes);
+	for (unsigned i = 0; i < count; i++)
+		free(take_arrived(engine));
+	return count;
 }
 
 /* Returns true if a ring may hold more. */
@@ -126,10 +138,9 @@ static unsigned move_packets(struct sim_engine *engine)
 	const uint32_t completed = node->completed;
 	unsigned count = 0;
 
-	for (; count < RX_BURST && engine->arrived_count != 0 &&
-	       node->completed - completed < COMPLETION_BATCH;
-	     count++)
-		receive(engine, take_arrived(engine));
+	while (count < RX_BURST && engine->arrived_count != 0 &&
+	       node->completed - completed < COMPLETION_BATCH)
+		count += receive(engine, RX_BURST - count);
 	if (wf_node_needs_tending(node) &&
 	    (engine->arrived_count == 0 || ++engine->tending_put_off % 16 == 0))
 		wf_node_tend(node);

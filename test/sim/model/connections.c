@@ -51,7 +51,7 @@ static struct weft_qp_attr draw_attr(struct end *end, uint8_t data[WEFT_MAX_PRIV
 	};
 }
 
-static void connect_to(struct app *app, struct machine *machine)
+void connect_to(struct app *app, struct machine *machine)
 {
 	struct end *client = end_create(app->machine);
 	struct end *server = end_create(machine);

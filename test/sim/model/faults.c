@@ -91,6 +91,16 @@ void act_partition(struct app *app)
 	then(machine, machine->outage_ns, rejoin);
 }
 
+/* By a peer that may still have a flow to the host's former self. */
+static void reconnect(struct sim_event *event)
+{
+	struct machine *machine = recovering(event);
+	struct app *app = world.machines[below(world.machine_count)].apps;
+
+	if (app_can_act(app))
+		connect_to(app, machine);
+}
+
 static void restart(struct sim_event *event)
 {
 	struct machine *machine = recovering(event);
@@ -100,6 +110,7 @@ static void restart(struct sim_event *event)
 	machine_age(machine);
 	for (uint32_t i = 0; i < machine->app_count; i++)
 		app_open(&machine->apps[i]);
+	then(machine, 2 * world.transit_ns + 1, reconnect);
 }
 
 static void stop(struct sim_event *event)
@@ -171,7 +182,8 @@ bool watch_packet(struct sim_network *network, const struct sim_packet *packet)
 	world.digest = (world.digest ^ network->agenda.now_ns) * 31 + packet->length_bytes;
 	if (world.traces)
 		trace_packet(packet);
-	if (chance(packet->data[WF_CHECK_BYTES] >= WF_PACKET_GOODBYE ? 0.3 : 0.02)) {
+	if (chance((packet->data[WF_CHECK_BYTES] & ~WF_PACKET_FLAGS) >= WF_PACKET_GOODBYE ? 0.3
+											  : 0.02)) {
 		const size_t bytes = sizeof(*packet) + packet->length_bytes;
 
 		free(world.recordings[slot]);

@@ -198,6 +198,7 @@ void report_crashes(void);
 
 /* connections.c */
 
+void connect_to(struct app *app, struct machine *machine);
 void act_connect(struct app *app);
 void act_open_shared(struct app *app);
 void act_toggle_listening(struct app *app);

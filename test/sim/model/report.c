@@ -41,7 +41,7 @@ void trace_packet(const struct sim_packet *packet)
 	      sim_network_find(&world.network, &packet->to)->index,
 	      packet->to.port - SIM_FIRST_PORT, header.type, packet->length_bytes, header.tag,
 	      header.seq, header.ack, (uint8_t)header.refusals);
-	if ((header.type & ~WF_PACKET_GAPS) != WF_PACKET_DATA)
+	if ((header.type & ~WF_PACKET_FLAGS) != WF_PACKET_DATA)
 		return;
 	for (const uint8_t *at = packet->data + WF_HEADER_BYTES; wf_record_decode(at, end, &record);
 	     at = record.body + record.body_bytes)
@@ -75,8 +75,8 @@ static void on_crash(int number)
 }
 
 /* A sanitizer's report ends in abort(), and so names the seed. */
-const char *__asan_default_options(void); // NOLINT(bugprone-reserved-identifier)
-const char *__asan_default_options(void)  // NOLINT(bugprone-reserved-identifier)
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
 {
 	return "abort_on_error=1";
 }

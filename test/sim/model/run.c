@@ -75,12 +75,16 @@ static void act_at_random(void)
 {
 	uint32_t sums[WF_COUNT_OF(actions)];
 	uint32_t sum = 0;
+	const bool shares = chance(0.25);
 	const double lull = chance(0.3) ? 0.01 : 0;
 
 	for (size_t i = 0; i < WF_COUNT_OF(actions); i++)
 		sums[i] = sum += chance(actions[i].odds) ? actions[i].weight << below(3) : 0;
 	for (uint32_t i = 0; i < world.machine_count; i++)
-		act_connect(world.machines[i].apps);
+		for (uint32_t a = 0; shares && a < world.machines[i].app_count; a++)
+			act_open_shared(&world.machines[i].apps[a]);
+	for (uint32_t i = 0; i < world.machine_count * (shares ? 3 : 1); i++)
+		act_connect(world.machines[i % world.machine_count].apps);
 	for (uint32_t left = (20 + below(100)) * (1 + world.machine_count / 2); left > 0; left--) {
 		const uint32_t ticket = below(sum);
 		size_t chosen = 0;
@@ -102,7 +106,7 @@ static void wait_for_calm(void)
 		const struct machine *machine = &world.machines[i];
 
 		while (machine->recovery.place != 0)
-			run_for(machine->outage_ns / 8 + world.pace_ns);
+			run_for(machine->outage_ns / 8 + world.transit_ns);
 		for (uint32_t a = 0; a < machine->app_count; a++)
 			if (machine->apps[a].asleep_until_ns > now_ns())
 				run_for(machine->apps[a].asleep_until_ns - now_ns());
