@@ -78,6 +78,8 @@ libweft = both_libraries('weft', protocol_sources, runtime_sources,
         c_args: [
             '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
             cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt',
+                    # Or GCC takes the end of a long inlined path for cold, and copies by rep movs.
+                    '--param=hot-bb-frequency-fraction=1000000',
                     '-ffat-lto-objects'),
         ],
         dependencies: [threads_dep, isal_dep, topology_deps, driver_deps],

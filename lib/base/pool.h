@@ -21,7 +21,7 @@ struct wf_placement {
 /* Apply placement to all that this thread reserves, until it passes NULL. */
 void wf_reserve_with(const struct wf_placement *placement);
 
-/* Zeroed, page-aligned memory, or NULL. All of the core's tables come from here. */
+/* Zeroed memory on a pair of cache lines, or NULL. All of the core's tables come from here. */
 void *wf_reserve(size_t bytes);
 void wf_unreserve(void *memory, size_t bytes);
 

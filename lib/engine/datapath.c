@@ -20,7 +20,7 @@ int weft_post(struct weft_channel *channel, const struct weft_request *requests,
 	const int posted = wf_channel_post(&engine->node, &channel->ops, requests, count);
 
 	if (engine->node.flows.active.first != NULL)
-		wf_engine_transmit_posted(engine);
+		wf_engine_transmit_posted(engine, 0);
 	if (unlikely(wf_sleeper_is_armed(&channel->sleeper)))
 		wf_sleepers_wake(engine);
 	wf_lock_leave(&engine->lock);

@@ -15,8 +15,10 @@ enum {
 	/* Outboxes sent in a row, before acknowledgements get a look in. */
 	MAX_SENDS = 4,
 	RING_REPLY_NS = 2000,
-	PROMPT_POSTS = 16,
-	PROMPT_NS = 1000,
+	/* A thread spins once this many readings of the clock have been this close together. */
+	SPIN_GAPS = 16,
+	SPIN_GAP_NS = 1000,
+	BLIND_POLLS = 6,
 };
 
 /* How often a port without a descriptor, or one that is full, is looked at by a sleeper. */
@@ -107,27 +109,39 @@ void wf_engine_transmit(struct wf_engine *engine, unsigned push)
 }
 
 /*
- * Reading the clock would delay the packet. So once posts have kept following polls closely, it
- * goes with the poll's time, and the clock is read afterwards to see whether that was fair.
+ * Reading the clock takes a tenth of a reply's time. So while the engine's thread spins, which the
+ * gaps between readings show, a few polls in a row and the posts that follow them go by the last
+ * reading. If the next then shows that this was unfair, what was stamped with it is disregarded.
  */
-void wf_engine_transmit_posted(struct wf_engine *engine)
+WF_INLINE void tick(struct wf_engine *engine)
 {
 	struct wf_flow_table *flows = &engine->node.flows;
-	const uint64_t polled_ns = flows->now_ns;
-	const bool sends_first = engine->prompt_posts == PROMPT_POSTS;
+	const uint64_t before_ns = flows->now_ns;
 
-	if (sends_first)
-		wf_engine_transmit(engine, 0);
 	wf_engine_read_clock(engine);
-	if (flows->now_ns - polled_ns < PROMPT_NS) {
-		engine->prompt_posts += !sends_first;
-	} else {
-		engine->prompt_posts = 0;
-		if (sends_first)
-			flows->false_ns = polled_ns;
+	if (likely(flows->now_ns - before_ns < SPIN_GAP_NS)) {
+		engine->short_gaps += engine->short_gaps < SPIN_GAPS;
+		return;
 	}
-	if (!sends_first)
-		wf_engine_transmit(engine, 0);
+	if (engine->short_gaps == SPIN_GAPS)
+		flows->false_ns = before_ns;
+	engine->short_gaps = 0;
+	engine->blind_polls = 0;
+}
+
+WF_LINK_INLINE void wf_engine_transmit_posted(struct wf_engine *engine, unsigned push)
+{
+	const bool spins = engine->short_gaps == SPIN_GAPS;
+
+	if (!spins)
+		tick(engine);
+	if ((push == 0 || engine->node.flows.deferred.first == NULL) &&
+	    wf_node_transmit_lone(&engine->node))
+		send_outbox(engine);
+	else
+		wf_engine_transmit(engine, push);
+	if (spins)
+		tick(engine);
 }
 
 static WF_NOINLINE void receive_stray(struct wf_engine *engine, const struct weft_rx_packet *packet)
@@ -166,7 +180,7 @@ WF_INLINE unsigned deliver(struct wf_engine *engine)
 	return next - first;
 }
 
-static unsigned consume_rings(struct wf_engine *engine)
+static WF_NOINLINE unsigned consume_rings(struct wf_engine *engine)
 {
 	unsigned count = 0;
 
@@ -194,32 +208,12 @@ WF_INLINE bool has_output(const struct wf_node *node)
 	return wf_node_has_output(node) || node->flows.outbox.count != 0;
 }
 
-unsigned wf_engine_poll(struct wf_engine *engine)
+/* Execute what has come and what is due, and send what that brings. */
+static WF_NOINLINE unsigned react(struct wf_engine *engine)
 {
 	struct wf_node *node = &engine->node;
-	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
-	const bool sends_first = has_output(node) && (posted != 0 || !holds_acks(engine));
-
-	if (sends_first) {
-		engine->hold_acks_ns = 0;
-		wf_engine_read_clock(engine);
-		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
-	}
-
 	const uint32_t completed = node->completed;
-	unsigned count = 0;
-
-	if (engine->lent_next == engine->lent_count) {
-		engine->lent_count = engine->receive(engine->queue, engine->lent, WF_RX_BURST,
-						     node->flows.now_ns);
-		engine->lent_next = 0;
-	}
-	/* After the packets, never before: a round trip must not seem shorter than it was. */
-	if (!sends_first || (engine->lent_next == 0 && engine->lent_count != 0))
-		wf_engine_read_clock(engine);
-	if (engine->lent_count != 0)
-		count = deliver(engine);
-
+	const unsigned count = engine->lent_count != 0 ? deliver(engine) : 0;
 	const bool packets_wait = engine->lent_next != engine->lent_count || count == WF_RX_BURST;
 
 	/* Timers wait while packets do, since those may hold the answer; but not for long. */
@@ -236,7 +230,40 @@ unsigned wf_engine_poll(struct wf_engine *engine)
 		engine->hold_acks_ns = 0;
 		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 	}
-	return posted + count;
+	return count;
+}
+
+/* Send what has been posted or held back since the last poll. */
+static WF_NOINLINE void catch_up(struct wf_engine *engine)
+{
+	engine->hold_acks_ns = 0;
+	wf_engine_transmit_posted(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
+}
+
+WF_LINK_INLINE unsigned wf_engine_poll(struct wf_engine *engine)
+{
+	struct wf_node *node = &engine->node;
+	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
+
+	if (has_output(node) && (posted != 0 || !holds_acks(engine)))
+		catch_up(engine);
+	if (engine->lent_next == engine->lent_count) {
+		engine->lent_count = engine->receive(engine->queue, engine->lent, WF_RX_BURST,
+						     node->flows.now_ns);
+		engine->lent_next = 0;
+	}
+	if (engine->blind_polls != 0 && engine->lent_count <= 1) {
+		engine->blind_polls--;
+		node->flows.now_is_old = true;
+		if (engine->lent_count == 0 && !node->has_chores)
+			return posted;
+	} else {
+		/* After the packets, never before: a round trip must not seem shorter than it was.
+		 */
+		tick(engine);
+		engine->blind_polls = engine->short_gaps == SPIN_GAPS ? BLIND_POLLS : 0;
+	}
+	return posted + react(engine);
 }
 
 uint64_t wf_engine_deadline(const struct wf_engine *engine)

@@ -33,7 +33,8 @@ struct wf_engine {
 	uint64_t hold_acks_ns;
 	uint32_t channel_count;
 	uint8_t tending_put_off;
-	uint8_t prompt_posts; /* In a row. */
+	uint8_t short_gaps;  /* Between readings of the clock, in a row. */
+	uint8_t blind_polls; /* That may yet go without one. */
 	/* For good, once it has had a ring channel. Relaxed: the lock orders what follows. */
 	_Atomic bool serves_rings;
 	struct weft_channel *channels[WEFT_MAX_CHANNELS];
@@ -108,8 +109,8 @@ void wf_engine_destroy(struct wf_engine *engine);
 unsigned wf_engine_poll(struct wf_engine *engine);
 /* Send what the protocol has, as far as the driver takes it. The time must be fresh. */
 void wf_engine_transmit(struct wf_engine *engine, unsigned push);
-/* The same after an inline channel's post, whatever the time. */
-void wf_engine_transmit_posted(struct wf_engine *engine);
+/* The same after posts, whatever the time. */
+void wf_engine_transmit_posted(struct wf_engine *engine, unsigned push);
 /* When the engine next needs a poll if no packet comes; perhaps in the past. */
 uint64_t wf_engine_deadline(const struct wf_engine *engine);
 /* One poll by the thread that runs an engine of ring channels. It takes the lock. */

@@ -187,6 +187,7 @@ struct wf_flow_config {
 /* An engine's flows. */
 struct wf_flow_table {
 	uint64_t now_ns;
+	bool now_is_old;   /* It is from before the packets that are being received. */
 	uint64_t false_ns; /* A past now_ns that was stale: packets sent at it measure nothing. */
 	struct wf_flow *flows;   /* By id. */
 	struct wf_list active;   /* Of traffic that may have something to transmit. */
@@ -279,6 +280,10 @@ enum wf_push {
 
 /* Put what is due into the outbox. Returns false if that filled up first. */
 bool wf_flow_transmit(struct wf_flow_table *table, struct wf_traffic *traffic, unsigned push);
+
+/* The same, if all that the flow has is one open segment. Returns false, and does nothing, if not.
+ */
+bool wf_flow_transmit_lone(struct wf_flow_table *table, struct wf_traffic *traffic);
 
 /* timers.c and liveness.c */
 

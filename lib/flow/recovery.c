@@ -60,7 +60,7 @@ WF_INLINE void settle(const struct wf_flow_table *table, struct wf_traffic *traf
 	}
 	feedback->sent_ns = WF_MAX(feedback->sent_ns, sent_ns);
 	if ((segment->number == header->echo || segment->first_number == header->echo) &&
-	    sent_ns != table->false_ns)
+	    sent_ns != table->false_ns && !table->now_is_old)
 		sample_round_trip(traffic, table->now_ns - sent_ns, header->delay, feedback);
 }
 
@@ -191,13 +191,13 @@ static WF_NOINLINE void learn(struct wf_flow_table *table, struct wf_traffic *tr
  * A lone packet, sent once and far below the window, leaves nothing to recover and no window to
  * adjust. Its round trip is measured only now and then, which takes that off most replies' path.
  */
-WF_INLINE bool teaches_nothing(const struct wf_traffic *traffic)
+WF_INLINE bool teaches_nothing(const struct wf_flow_table *table, const struct wf_traffic *traffic)
 {
 	const struct wf_segment *segment = traffic->oldest;
 
 	return traffic->segments == 1 && segment->transmissions == 1 &&
-	       segment->state == WF_SEGMENT_IN_FLIGHT && segment->seq % 8 != 0 &&
-	       traffic->congestion.delay_ns != 0 &&
+	       segment->state == WF_SEGMENT_IN_FLIGHT &&
+	       (table->now_is_old || segment->seq % 2 != 0) && traffic->congestion.delay_ns != 0 &&
 	       4 * traffic->flight_bytes < traffic->congestion.window_bytes;
 }
 
@@ -212,7 +212,7 @@ WF_LINK_INLINE bool wf_recovery_acknowledge(struct wf_flow_table *table, struct 
 	if (unlikely(count > sent_end - traffic->acked))
 		return false;
 	traffic->acked_refusals = header.refusals;
-	if (count == 1 && teaches_nothing(traffic)) {
+	if (count == 1 && teaches_nothing(table, traffic)) {
 		wf_pool_give(&table->sent_pool, traffic->oldest);
 		traffic->oldest = NULL;
 		traffic->in_flight = (struct wf_list){0};

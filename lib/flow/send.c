@@ -121,7 +121,8 @@ WF_INLINE void finish(struct wf_flow_table *table, struct wf_flow *flow,
 	uint64_t delay_ns = 0;
 
 	if (likely(traffic != NULL)) {
-		delay_ns = table->now_ns - traffic->echo_ns;
+		delay_ns =
+			traffic->echo_ns != table->false_ns ? table->now_ns - traffic->echo_ns : 0;
 		if (unlikely(traffic->held != NULL) && type != WF_PACKET_ACK)
 			type |= WF_PACKET_GAPS;
 		else
@@ -327,4 +328,14 @@ WF_LINK_INLINE bool wf_flow_transmit(struct wf_flow_table *table, struct wf_traf
 	if (traffic->duties & WF_DUTY_ACK && push & WF_PUSH_ACK)
 		wf_flow_send_ack(table, traffic->flow);
 	return true;
+}
+
+WF_LINK_INLINE bool wf_flow_transmit_lone(struct wf_flow_table *table, struct wf_traffic *traffic)
+{
+	if (unlikely(traffic->segments != 1 || traffic->cursor == NULL ||
+		     table->outbox.count != 0 || traffic->duties & ~(uint32_t)WF_DUTY_ACK ||
+		     traffic->held != NULL || traffic->flow->state != WF_FLOW_ESTABLISHED ||
+		     table->now_ns < traffic->paced_ns))
+		return false;
+	return send_new(table, traffic, WF_PUSH_OPEN);
 }

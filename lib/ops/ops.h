@@ -69,6 +69,9 @@ WF_INLINE bool wf_may_start_run(const struct weft_rx_packet *packet)
 /* Fill the outbox from the active flows. Returns false if it filled up with more to come. */
 bool wf_node_transmit(struct wf_node *node, unsigned push);
 
+/* A short cut for when one flow is active and has one short packet. Returns false if not. */
+bool wf_node_transmit_lone(struct wf_node *node);
+
 /* post.c */
 
 /* As weft_post(), on a channel whose thread runs the engine. Call wf_node_transmit() next. */
@@ -131,6 +134,7 @@ WF_INLINE int wf_channel_collect(struct wf_channel *channel, struct weft_complet
 WF_INLINE void wf_node_set_time(struct wf_node *node, uint64_t now_ns)
 {
 	node->flows.now_ns = now_ns;
+	node->flows.now_is_old = false;
 }
 
 /* Would wf_node_transmit() do anything, if told to push everything? */

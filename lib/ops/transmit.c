@@ -119,3 +119,17 @@ WF_LINK_INLINE bool wf_node_transmit(struct wf_node *node, unsigned push)
 	}
 	return !has_more;
 }
+
+WF_LINK_INLINE bool wf_node_transmit_lone(struct wf_node *node)
+{
+	struct wf_flow_table *flows = &node->flows;
+	struct wf_link *link = flows->active.first;
+
+	if (unlikely(link == NULL || link->next != NULL || flows->starved.first != NULL ||
+		     wf_peer_has_records(wf_peer_from(wf_traffic_at(link))) ||
+		     !wf_flow_transmit_lone(flows, wf_traffic_at(link))))
+		return false;
+	flows->active = (struct wf_list){0};
+	wf_traffic_at(link)->queue = NULL;
+	return true;
+}
