@@ -117,8 +117,12 @@ static void reap(struct wf_node *node, struct wf_flow *flow)
 
 		id = next;
 		next = qp->sibling.next;
-		if (deserves_retry(qp, flow->cause) && wf_reconnect(node, qp, flow->address))
+		if (deserves_retry(qp, flow->cause)) {
+			/* The failed flow still counts as a peer, and may be the last allowed. */
+			if (!wf_reconnect(node, qp, flow->address))
+				wf_qp_lose(node, qp, WF_CAUSE_MAX_PEERS);
 			continue;
+		}
 		was_used |= !(qp->flags & (WF_QP_ENDED | WF_QP_CONNECTING));
 		wf_qp_lose(node, qp, flow->cause);
 	}
