@@ -201,7 +201,7 @@ void world_create(uint64_t seed, uint32_t hosts, bool traces)
 	world.has_tight_limits = chance(0.15);
 	world.wraps = chance(0.5);
 	world.floods = world.memory_bytes <= 8192 && chance(0.05);
-	world.streams = (uint32_t)ONE_OF(1, 8, 4096, 4096);
+	world.streams = (uint32_t)ONE_OF(4, 4096) + 3 * world.machine_count;
 
 	const uint64_t start_ns =
 		ONE_OF(WF_SECOND, UINT64_C(1) << 32, UINT64_C(1) << 53, UINT64_C(1) << 63);
