@@ -178,7 +178,7 @@ static bool parse_mac_and_port(const char *text, struct rte_ether_addr *mac, uin
 static int resolve_mac(const char *text, struct weft_address *address)
 {
 	struct rte_ether_addr mac;
-	uint64_t port;
+	uint64_t port = 0;
 
 	if (!parse_mac_and_port(text, &mac, &port))
 		return weft_fail(-EINVAL, "with protocol=ether a peer is a MAC address and a port, "
