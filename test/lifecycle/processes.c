@@ -8,8 +8,7 @@
 
 enum {
 	DEFAULT_TIMEOUT_MS = 5000,
-	RESTARTS = 100,
-	WARM_UP_RESTARTS = 10
+	WARM_UP_RESTARTS = 5
 };
 
 /* A transfer that is well begun, and far from its end. */
@@ -31,7 +30,23 @@ static void expect_failure(struct end end, uint64_t id, int status, const char *
 	CHECK_CONTAINS(weft_describe(end.channel->host->ctx, &c, text, sizeof(text)), peer);
 }
 
-TEST(a_server_is_killed_and_restarted_100_times_under_traffic)
+/* Starting DPDK takes a third of a second, which a run of the tests can't spend 200 times. */
+static int restarts(void)
+{
+	return setup.loopback ? 100 : 12;
+}
+
+/* On a loaded machine, a restart can take so long that the timeout comes first. */
+static int expect_orphan_closed(struct end orphan, uint64_t down_ms)
+{
+	int status = NEXT(orphan, EVENTS).status;
+
+	if (status != -ETIMEDOUT || down_ms < scaled_ms(DEFAULT_TIMEOUT_MS / 2))
+		CHECK_EQ(status, -ECONNRESET);
+	return status;
+}
+
+TEST(a_server_is_killed_and_restarted_over_and_over_under_traffic)
 {
 	server.elsewhere = true;
 	struct channel *channel = CHANNEL(&client);
@@ -44,21 +59,26 @@ TEST(a_server_is_killed_and_restarted_100_times_under_traffic)
 	peer_start(PEER_SERVES);
 	struct end end = connect_for_key(channel, server.info.address, &key);
 
-	for (int restart = 0; restart < RESTARTS; restart++) {
+	for (int restart = 0; restart < restarts(); restart++) {
 		struct end orphan = end;
 
 		/* No receive is posted, so the send outlasts the peer even if the write doesn't. */
 		POST(orphan, WRITE(data, PEER_REGION_BYTES, key, 0), .flags = WEFT_QUIET, .id = 1);
 		POST(orphan, SEND(data, 8), .id = 2);
 		await_packets(&client, 1 + (uint64_t)restart);
+		uint64_t killed_ns = now_ns();
+
 		peer_start(PEER_SERVES);
+		uint64_t down_ms = ms_since(killed_ns);
 
 		end = connect_for_key(channel, server.info.address, &key);
 		RUN(end, FETCH_ADD(old, 1, key, 0));
+		CHECK_LE(ms_since(killed_ns) - down_ms, scaled_ms(DEFAULT_TIMEOUT_MS / 2));
 		CHECK_EQ(*old, 0);
-		expect_failure(orphan, 1, -ECONNRESET, server.info.address);
-		expect_failure(orphan, 2, -ECONNRESET, server.info.address);
-		EXPECT_CLOSED(orphan, -ECONNRESET);
+		int status = expect_orphan_closed(orphan, down_ms);
+
+		expect_failure(orphan, 1, status, server.info.address);
+		expect_failure(orphan, 2, status, server.info.address);
 		if (restart == WARM_UP_RESTARTS)
 			warm = footprint();
 	}
@@ -83,7 +103,7 @@ static struct region *serve(struct channel *listener)
 	return region_at(&server, untouched(PEER_REGION_BYTES), PEER_REGION_BYTES, ALL_RIGHTS);
 }
 
-TEST(a_client_is_killed_and_restarted_100_times_under_traffic)
+TEST(a_client_is_killed_and_restarted_over_and_over_under_traffic)
 {
 	client.elsewhere = true;
 	struct channel *listener = CHANNEL(&server);
@@ -95,13 +115,17 @@ TEST(a_client_is_killed_and_restarted_100_times_under_traffic)
 	peer_start(PEER_WRITES);
 	struct end end = accept_with_key(listener, region);
 
-	for (int restart = 0; restart < RESTARTS; restart++) {
+	for (int restart = 0; restart < restarts(); restart++) {
 		struct end orphan = end;
 
 		await_packets(&server, 10 + (uint64_t)restart);
+		uint64_t killed_ns = now_ns();
+
 		peer_start(restart % 2 == 0 ? PEER_READS : PEER_WRITES);
+		uint64_t down_ms = ms_since(killed_ns);
+
 		end = accept_with_key(listener, region);
-		EXPECT_CLOSED(orphan, -ECONNRESET);
+		expect_orphan_closed(orphan, down_ms);
 		if (restart == WARM_UP_RESTARTS)
 			warm = footprint();
 	}
