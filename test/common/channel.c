@@ -14,7 +14,7 @@ enum {
 	POLL_BATCH = 64,
 };
 
-static _Thread_local LIST_HEAD(, channel) my_channels;
+static _Thread_local LIST_HEAD(channel_list, channel) my_channels;
 
 void channel_adopt(struct channel *channel)
 {

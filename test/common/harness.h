@@ -69,6 +69,9 @@ struct weft_stats host_stats(struct host *host);
 /** Move this thread into a host's network namespace, or with NULL back to where it began. */
 void host_enter(const struct host *host);
 
+/** An address, which may have a port, with this one. It lasts until the test is over. */
+const char *with_port(const char *address, uint32_t port);
+
 /** Give both hosts a timeout that a test can wait for, and return it. */
 uint32_t use_short_timeout(void);
 

@@ -74,11 +74,22 @@ struct weft_context_attr host_attr(const struct host *host)
 	return attr;
 }
 
+const char *with_port(const char *address, uint32_t port)
+{
+	const char *colon = strrchr(address, ':');
+	bool has_port = colon != NULL && strchr(colon, ']') == NULL;
+	size_t host_bytes = has_port ? (size_t)(colon - address) : strlen(address);
+	size_t text_bytes = host_bytes + sizeof(":4294967295");
+	char *text = blank(text_bytes);
+
+	snprintf(text, text_bytes, "%.*s:%" PRIu32, (int)host_bytes, address, port);
+	return text;
+}
+
 static void host_open(struct host *host)
 {
 	static uint64_t opened;
 	struct weft_context_attr attr = host_attr(host);
-	char address[2 * WEFT_ADDRESS_BYTES];
 	char device[256];
 	char fault[128];
 
@@ -93,12 +104,8 @@ static void host_open(struct host *host)
 			 setup.seed * 1000 + opened++);
 		attr.fault = fault;
 	}
-	if (host->info.port != 0) {
-		snprintf(address, sizeof(address), "%.*s:%" PRIu32,
-			 (int)(strrchr(attr.address, ':') - attr.address), attr.address,
-			 host->info.port);
-		attr.address = address;
-	}
+	if (host->info.port != 0)
+		attr.address = with_port(attr.address, host->info.port);
 	host_enter(host);
 	CHECK_OK(weft_context_open(&attr, &host->ctx));
 	host_enter(NULL);

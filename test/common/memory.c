@@ -16,7 +16,7 @@ struct allocation {
 };
 
 static struct allocation *newest;
-static LIST_HEAD(, region) regions;
+static LIST_HEAD(region_list, region) regions;
 
 static void *remember(void *memory, size_t mapped_bytes)
 {

@@ -148,13 +148,13 @@ TEST(a_post_before_the_accept_completes_with_enotconn)
 
 TEST(aborting_a_channel_ends_all_that_is_on_it_and_stops_listening)
 {
-	struct pair pairs[3] = {pair_open()};
-	struct channel *channel = pairs[0].server.channel;
+	struct channel *from = CHANNEL(&client);
+	struct channel *channel = CHANNEL(&server);
 	struct end shared = shared_receives(channel, NULL);
+	struct pair pairs[] = {
+		join(from, channel), join(from, channel),
+		join_with(from, NULL, channel, QP_ATTR(.shared_receives = shared.qp))};
 
-	pairs[1] = pair_beside(pairs[0]);
-	pairs[2] = join_with(pairs[0].client.channel, NULL, channel,
-			     QP_ATTR(.shared_receives = shared.qp));
 	CHECK_OK(weft_listen(channel->raw));
 	POST(shared, RECV(blank(8), 8), .id = 9);
 	for (uint64_t i = 0; i < 3; i++)
@@ -168,7 +168,7 @@ TEST(aborting_a_channel_ends_all_that_is_on_it_and_stops_listening)
 	}
 	EXPECT(shared, WEFT_OP_RECV, 9, -ECANCELED);
 	CHECK_EQ(NEXT(shared, EVENTS).op, WEFT_EVENT_CLOSED);
-	EXPECT_CLOSED(dial(pairs[0].client.channel, server.info.address, NULL), -ECONNREFUSED);
+	EXPECT_CLOSED(dial(from, server.info.address, NULL), -ECONNREFUSED);
 }
 
 TEST(closing_a_channel_frees_its_buffers_at_once_and_tells_its_peers)

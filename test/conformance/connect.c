@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Listening, connecting, accepting and rejecting. */
-#include <stdio.h>
-
 #include "common/harness.h"
 
 static struct channel *listener(void)
@@ -278,38 +276,24 @@ TEST(a_qp_describes_its_path)
 
 TEST(port_0_takes_a_free_port)
 {
-	char address[WEFT_ADDRESS_BYTES];
-	char ending[16];
-	const char *colon = strrchr(setup.server.address, ':');
-
-	snprintf(address, sizeof(address), "%.*s:0", (int)(colon - setup.server.address),
-		 setup.server.address);
-	server.attr.address = address;
+	server.attr.address = with_port(setup.server.address, 0);
 	CHECK_WORKS(pair_open());
 	CHECK_NE(server.info.port, 0);
-	snprintf(ending, sizeof(ending), ":%u", server.info.port);
-	CHECK(strcmp(strrchr(server.info.address, ':'), ending) == 0);
+	CHECK(strcmp(server.info.address, with_port(server.info.address, server.info.port)) == 0);
 }
 
 TEST(a_wildcard_listens_on_every_address_and_names_resolve)
 {
-	static const char *const hosts[] = {"localhost", "127.0.0.1", "127.0.0.2"};
-
 	if (!setup.loopback)
 		skip("wildcards and host names are for sockets on loopback");
 	client.attr.address = "localhost";
 	server.attr.address = "*:0";
 	struct channel *from = CHANNEL(&client);
 	struct channel *to = listener();
+	const char *const hosts[] = {"localhost", "127.0.0.1", "127.0.0.2", server.info.address};
 
-	for (size_t i = 0; i <= COUNT_OF(hosts); i++) {
-		char address[WEFT_ADDRESS_BYTES];
-
-		if (i < COUNT_OF(hosts))
-			snprintf(address, sizeof(address), "%s:%u", hosts[i], server.info.port);
-		struct pair p = {.client = dial(from,
-						i < COUNT_OF(hosts) ? address : server.info.address,
-						NULL)};
+	for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+		struct pair p = {.client = dial(from, with_port(hosts[i], server.info.port), NULL)};
 
 		p.server = await_request(to);
 		CHECK_OK(weft_accept(to->raw, p.server.qp, NULL));

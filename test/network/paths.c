@@ -2,7 +2,6 @@
 
 /* Paths and devices that are less than ideal, and connects that can't succeed. */
 #include <netinet/in.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "common/harness.h"
@@ -131,16 +130,11 @@ static int hold_closed_port(uint32_t *port)
 
 TEST(a_connect_to_a_port_where_nobody_listens_says_so_promptly)
 {
-	char address[WEFT_ADDRESS_BYTES + 8];
-
 	host_context(&server);
 	uint32_t port = server.info.port + 1;
 	int holder = setup.loopback ? hold_closed_port(&port) : -1;
 
-	snprintf(address, sizeof(address), "%.*s:%u",
-		 (int)(strrchr(server.info.address, ':') - server.info.address),
-		 server.info.address, port);
-	check_prompt_failure(address, -ECONNREFUSED, "port");
+	check_prompt_failure(with_port(server.info.address, port), -ECONNREFUSED, "port");
 	if (holder >= 0)
 		close(holder);
 }
