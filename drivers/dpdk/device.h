@@ -36,6 +36,7 @@ struct dpdk_settings {
 	bool offloads;
 	bool flow_rules;
 	bool hints;
+	bool zero_copy;
 };
 
 /* How a poll-mode driver departs from a NIC's habits. */
@@ -46,6 +47,7 @@ struct dpdk_traits {
 	bool uses_all_lanes; /* Frames arrive on every lane it has, configured or not. */
 	bool ignores_mtu;    /* It is configured for 1500 bytes whatever it carries. */
 	bool set_up_once;    /* Its lanes, and so their pool, last as long as the port. */
+	bool stop_resets;    /* Stopping the port empties its transmit queues; virtio's doesn't. */
 };
 
 /* The ethdev port. Constant once the device is open. */
@@ -182,6 +184,8 @@ struct dpdk_queue {
 	uint64_t icmp_ns; /* When the budget for ICMP will be whole again. */
 	uint64_t hint_ns; /* When the next hint may leave. */
 	struct dpdk_counters counters;
+	/* Counts the mbufs that point into the application's memory, plus one. */
+	struct rte_mbuf_ext_shared_info tails;
 	unsigned waiting_count;
 	struct dpdk_waiting waiting[DPDK_MAX_WAITING];
 
@@ -290,6 +294,17 @@ void wdpdk_steering_stop(struct dpdk_device *device);
 /* A datagram came to the wrong queue: tell its sender which source port would do better. */
 void wdpdk_give_hint(struct dpdk_queue *queue, const struct dpdk_frame *frame);
 void wdpdk_take_hint(struct dpdk_queue *queue, const struct dpdk_frame *frame);
+
+/* zero_copy.c */
+/* Does a planned port suit sending from pinned memory? */
+bool wdpdk_can_borrow(const struct dpdk_device *device);
+/* Once the port runs: offer the core to borrow tails, if they can be taken back. */
+void wdpdk_zero_copy_start(struct dpdk_device *device);
+/* An mbuf that points at a packet's pinned tail, or NULL. */
+struct rte_mbuf *wdpdk_borrow_tail(struct dpdk_queue *queue, const struct weft_tx_packet *packet);
+struct weft_pin *wdpdk_pin(struct weft_device *base, void *start, size_t length_bytes);
+void wdpdk_unpin(struct weft_device *base, struct weft_pin *handle);
+void wdpdk_reclaim(struct weft_queue *base);
 
 /* memif.c */
 int wdpdk_memif_start(struct dpdk_device *device);

@@ -220,6 +220,7 @@ static int start(struct dpdk_device *device)
 		}
 	}
 	wdpdk_steering_start(device);
+	wdpdk_zero_copy_start(device);
 	return 0;
 }
 
@@ -295,4 +296,7 @@ const struct weft_driver dpdk_driver = {
 	.receive = wdpdk_receive,
 	.source = wdpdk_source,
 	.send = wdpdk_send,
+	.pin = wdpdk_pin,
+	.unpin = wdpdk_unpin,
+	.reclaim = wdpdk_reclaim,
 };

@@ -24,6 +24,7 @@ sources = files(
         'send.c',
         'settings.c',
         'steering.c',
+        'zero_copy.c',
 )
 deps = [dpdk_dep, threads_dep]
 # DPDK's inline functions read addresses and headers through pointers of other types.

@@ -43,7 +43,7 @@ static int configure(const struct dpdk_device *device)
 								     RTE_ETH_RX_OFFLOAD_UDP_CKSUM);
 	if (port->sums_udp)
 		conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
-	if (port->traits.copies)
+	if (port->traits.copies || wdpdk_can_borrow(device))
 		conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 	if (port->lanes > 1 && hash_fields != 0) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;

@@ -38,6 +38,9 @@ static const struct dpdk_traits known_traits[] = {
 	{"net_ring", .memory_only = true, .uses_all_lanes = true, .ignores_mtu = true},
 	{"net_af_packet", .copies = true, .uses_all_lanes = true, .ignores_mtu = true},
 	{"net_af_xdp", .uses_all_lanes = true, .ignores_mtu = true, .set_up_once = true},
+	{"net_e1000_em", .stop_resets = true},
+	{"net_e1000_igb", .stop_resets = true},
+	{"net_vmxnet3", .stop_resets = true},
 };
 
 static bool is_driven_by(const struct dpdk_port *port, const char *driver_name)

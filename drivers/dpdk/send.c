@@ -91,6 +91,24 @@ static uint8_t *copy_frame(const struct dpdk_queue *queue, const struct dpdk_rou
 	return end;
 }
 
+/* Copy only the data, and chain the pinned tail to it. False if there is no mbuf for that. */
+static __rte_noinline bool chain_frame(struct dpdk_queue *queue, const struct dpdk_route *route,
+				       const struct weft_tx_packet *packet, struct rte_mbuf *mbuf)
+{
+	uint8_t *data = rte_pktmbuf_mtod_offset(mbuf, uint8_t *, queue->header_bytes);
+
+	mbuf->next = wdpdk_borrow_tail(queue, packet);
+	if (mbuf->next == NULL)
+		return false;
+	memcpy(data, packet->data, packet->data_bytes);
+	write_headers(queue->framing, route, data, packet->data_bytes, packet_bytes(packet));
+	set_udp_checksum(queue->device, mbuf, queue->device->port.sums_udp);
+	mbuf->nb_segs = 2;
+	mbuf->data_len = queue->header_bytes + packet->data_bytes;
+	mbuf->pkt_len = queue->header_bytes + packet_bytes(packet);
+	return true;
+}
+
 static __rte_always_inline struct rte_mbuf *wrap_frame(const struct dpdk_queue *queue,
 						       const struct dpdk_route *route,
 						       const struct weft_tx_packet *packet,
@@ -152,6 +170,9 @@ static unsigned copy_run(struct dpdk_queue *queue, const struct weft_tx_packet *
 			rte_pktmbuf_free_bulk(frames + made, count - made);
 			break;
 		}
+		if (unlikely(packets[made].tail_key != 0) &&
+		    chain_frame(queue, route, &packets[made], frames[made]))
+			continue;
 		wdpdk_frame_finish(frames[made],
 				   copy_frame(queue, route, &packets[made], frames[made]));
 	}

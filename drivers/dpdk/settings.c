@@ -39,6 +39,7 @@ static int parse_options(const char *text, struct dpdk_settings *settings, struc
 		{"offloads", .flag = &settings->offloads},
 		{"flow_rules", .flag = &settings->flow_rules},
 		{"rss_hints", .flag = &settings->hints},
+		{"zero_copy", .flag = &settings->zero_copy},
 		{"port_queues", .integer = &lanes, .min = 1, .max = RTE_MAX_QUEUES_PER_PORT},
 		{"borrow", .flag = &settings->borrowed},
 		{"first_queue", .integer = &first_lane, .max = RTE_MAX_QUEUES_PER_PORT - 1},
@@ -132,8 +133,11 @@ int wdpdk_settings_parse(const struct weft_device_config *config, struct dpdk_se
 	struct weft_address local;
 	int prefix_bits;
 
-	*settings = (struct dpdk_settings){
-		.mtu = config->mtu, .offloads = true, .flow_rules = true, .hints = true};
+	*settings = (struct dpdk_settings){.mtu = config->mtu,
+					   .offloads = true,
+					   .flow_rules = true,
+					   .hints = true,
+					   .zero_copy = true};
 	*link = (struct dpdk_link){.has_gateway =
 					   config->gateway != NULL && *config->gateway != '\0'};
 
