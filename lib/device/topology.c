@@ -68,7 +68,9 @@ void wf_topology_bind_memory(struct weft_numa_node node, void *mapping, size_t b
 {
 	int policy;
 
-	if (!node.known || get_mempolicy(&policy, NULL, 0, NULL, 0) != 0 || policy != MPOL_DEFAULT)
+	/* DPDK turns the default into MPOL_LOCAL on every thread that makes it map a huge page. */
+	if (!node.known || get_mempolicy(&policy, NULL, 0, NULL, 0) != 0 ||
+	    (policy != MPOL_DEFAULT && policy != MPOL_LOCAL))
 		return;
 
 	struct bitmask *nodes = numa_allocate_nodemask();
