@@ -80,6 +80,7 @@ struct wf_flow {
 
 	uint32_t round_trip_ns; /* Smoothed, with the peer's delay in acknowledging. */
 	uint32_t round_trip_variation_ns;
+	uint32_t base_ns;          /* From the handshake, or when it last slept; or 0. */
 	uint16_t packet_bytes;     /* The largest that the path is known to carry. */
 	uint16_t max_packet_bytes; /* The largest that both ends can handle. */
 	uint16_t span_packets;
@@ -150,6 +151,7 @@ struct wf_traffic {
 	uint32_t delivered_number; /* Unacknowledged transmissions before it were overtaken. */
 	uint32_t latest_round_trip_ns;
 	uint32_t reorder_ns;
+	uint16_t paced_bytes; /* The size of the packet that paced_ns counts from. */
 	uint8_t backoff;
 	bool has_tails;
 	struct wf_congestion congestion;

@@ -148,7 +148,8 @@ static void establish(struct wf_flow_table *table, struct wf_flow *flow,
 
 	traffic->duties = 0;
 	traffic->backoff = 0;
-	wf_congestion_start(&traffic->congestion, flow->packet_bytes, flow->batching_ns);
+	wf_congestion_start(&traffic->congestion, flow->packet_bytes, flow->batching_ns,
+			    flow->base_ns);
 	wf_path_search(table, traffic);
 	wf_flow_activate(table, traffic);
 }
@@ -231,6 +232,9 @@ static void on_cookie(struct wf_flow_table *table, struct wf_traffic *traffic, u
 
 	/* A later one waits for the retry, or a peer that likes no cookie would set the pace. */
 	traffic->cookie = cookie;
+	/* When many flows start together, this is their last sight of empty queues. */
+	if (first && traffic->backoff == 1 && traffic->sent_ns != table->false_ns)
+		traffic->flow->base_ns = (uint32_t)(table->now_ns - traffic->sent_ns);
 	if (first)
 		start_exchange(table, traffic);
 }

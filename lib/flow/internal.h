@@ -29,6 +29,8 @@ void wf_handshake_reset(struct wf_flow_table *table, const struct weft_address *
 /* Send a packet that is not part of the stream, if the outbox has room. The flow may sleep. */
 void wf_flow_signal(struct wf_flow_table *table, struct wf_flow *flow, enum wf_packet_type type,
 		    uint16_t value, const uint8_t *body, uint32_t body_bytes);
+/* Set paced_ns from the latest transmission and the window as it is now. */
+void wf_flow_pace(const struct wf_flow_table *table, struct wf_traffic *traffic);
 void wf_flow_send_ack(struct wf_flow_table *table, struct wf_flow *flow);
 /* See that the device reads none of the flow's tails from now on. */
 void wf_flow_reclaim(const struct wf_flow_table *table, const struct wf_traffic *traffic);

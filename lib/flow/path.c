@@ -63,12 +63,7 @@ void wf_path_set_size(struct wf_flow *flow, uint16_t bytes)
 
 static void use_size(struct wf_traffic *traffic, uint16_t bytes)
 {
-	struct wf_congestion *congestion = &traffic->congestion;
-
-	/* The first window counts packets, whatever their size turns out to be. */
-	if (congestion->starting && congestion->delay_ns == 0)
-		wf_congestion_start(congestion, bytes, congestion->slack_ns);
-	congestion->packet_bytes = bytes;
+	wf_congestion_resize(&traffic->congestion, bytes);
 	wf_path_set_size(traffic->flow, bytes);
 }
 

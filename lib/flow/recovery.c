@@ -50,7 +50,10 @@ WF_INLINE void settle(const struct wf_flow_table *table, struct wf_traffic *traf
 
 	wf_segment_unlist(traffic, segment);
 	feedback->acked_bytes += wf_segment_bytes(segment);
-	if (unlikely(segment->transmissions > 1) && (int32_t)(segment->number - header->echo) > 0) {
+	if (unlikely(segment->transmissions > 1) && segment->number == header->echo) {
+		feedback->unanswered_bytes += traffic->backoff * wf_segment_bytes(segment);
+	} else if (unlikely(segment->transmissions > 1) &&
+		   (int32_t)(segment->number - header->echo) > 0) {
 		/* An earlier copy got there after all. If it was overtaken, allow more for that. */
 		if ((int32_t)(traffic->delivered_number - segment->first_number) > 0)
 			traffic->reorder_ns =
@@ -60,8 +63,10 @@ WF_INLINE void settle(const struct wf_flow_table *table, struct wf_traffic *traf
 	}
 	feedback->sent_ns = WF_MAX(feedback->sent_ns, sent_ns);
 	if ((segment->number == header->echo || segment->first_number == header->echo) &&
-	    sent_ns != table->false_ns && !table->now_is_old)
+	    sent_ns != table->false_ns && !table->now_is_old) {
+		feedback->sample_bytes = wf_segment_bytes(segment);
 		sample_round_trip(traffic, table->now_ns - sent_ns, header->delay, feedback);
+	}
 }
 
 static bool is_set(const uint8_t *bitmap, uint32_t bitmap_bytes, uint64_t bit)
@@ -185,6 +190,8 @@ static WF_NOINLINE void learn(struct wf_flow_table *table, struct wf_traffic *tr
 	if (traffic->flight_packets != 0)
 		wf_timer_by(table, traffic, table->now_ns + traffic->probe_after_ns);
 	wf_congestion_update(&traffic->congestion, &feedback, table->now_ns);
+	if (unlikely(traffic->paced_ns > table->now_ns))
+		wf_flow_pace(table, traffic);
 }
 
 /*

@@ -188,6 +188,14 @@ static WF_NOINLINE void send_in_pieces(struct wf_flow_table *table, struct wf_fl
 	}
 }
 
+/* However small the window, the gap must not pass for a stall. */
+WF_NOINLINE void wf_flow_pace(const struct wf_flow_table *table, struct wf_traffic *traffic)
+{
+	const uint64_t gap_ns = wf_congestion_gap_ns(&traffic->congestion, traffic->paced_bytes);
+
+	traffic->paced_ns = traffic->sent_ns + WF_MIN(gap_ns, wf_visit_period_ns(table));
+}
+
 /* Transmit a segment that is in no list. */
 WF_INLINE void send_segment(struct wf_flow_table *table, struct wf_traffic *traffic,
 			    struct wf_segment *segment, unsigned type)
@@ -216,9 +224,10 @@ WF_INLINE void send_segment(struct wf_flow_table *table, struct wf_traffic *traf
 	traffic->flight_packets++;
 	traffic->flight_bytes += bytes;
 	traffic->sent_ns = table->now_ns;
-	if (unlikely(traffic->congestion.window_bytes < flow->packet_bytes))
-		traffic->paced_ns =
-			table->now_ns + wf_congestion_gap_ns(&traffic->congestion, bytes);
+	if (unlikely(wf_congestion_is_paced(&traffic->congestion))) {
+		traffic->paced_bytes = (uint16_t)bytes;
+		wf_flow_pace(table, traffic);
+	}
 	wf_timer_by(table, traffic, table->now_ns + traffic->probe_after_ns);
 }
 
@@ -268,12 +277,14 @@ WF_INLINE bool window_is_open(struct wf_flow_table *table, struct wf_traffic *tr
 
 /*
  * An acknowledgement costs both ends about as much as several packets, so a run of them asks for
- * few. Four to a window keep it open, even once it has been halved.
+ * few. Four to a window keep it open, even once it has been halved. But each releases a burst,
+ * and where the path is longer than the hosts' batching, such large ones would pass for congestion.
  */
 WF_INLINE bool may_go_unasked(const struct wf_traffic *traffic)
 {
 	const struct wf_flow *flow = traffic->flow;
-	const uint32_t packets = 4 * (traffic->unasked_packets + 1);
+	const uint32_t per_window = traffic->congestion.base_ns < flow->batching_ns ? 4 : 16;
+	const uint32_t packets = per_window * (traffic->unasked_packets + 1);
 
 	return packets < WF_MIN(flow->queue_packets, flow->span_packets) &&
 	       packets * flow->packet_bytes < traffic->congestion.window_bytes;

@@ -128,7 +128,8 @@ struct wf_traffic *wf_flow_wake(struct wf_flow_table *table, struct wf_flow *flo
 	traffic->echo_ns = table->now_ns;
 	traffic->timer_ns = WF_NEVER;
 	wf_recovery_start(traffic);
-	wf_congestion_start(&traffic->congestion, flow->packet_bytes, flow->batching_ns);
+	wf_congestion_start(&traffic->congestion, flow->packet_bytes, flow->batching_ns,
+			    flow->base_ns);
 	return traffic;
 }
 
@@ -146,6 +147,7 @@ void wf_flow_sleep(struct wf_flow_table *table, struct wf_flow *flow)
 {
 	struct wf_traffic *traffic = flow->traffic;
 
+	flow->base_ns = traffic->congestion.base_ns;
 	give_all(&table->sent_pool, traffic->oldest);
 	give_all(&table->held_pool, traffic->held);
 	wf_timer_set(table, traffic, WF_NEVER);
@@ -185,6 +187,6 @@ uint32_t wf_flow_window_bytes(const struct wf_flow *flow)
 
 	if (flow->traffic != NULL)
 		return flow->traffic->congestion.window_bytes;
-	wf_congestion_start(&on_waking, flow->packet_bytes, flow->batching_ns);
+	wf_congestion_start(&on_waking, flow->packet_bytes, flow->batching_ns, flow->base_ns);
 	return on_waking.window_bytes;
 }

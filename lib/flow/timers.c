@@ -64,7 +64,8 @@ static void fire(struct wf_flow_table *table, struct wf_traffic *traffic)
 	} else {
 		if (traffic->loss_ns != 0 && is_due(table, traffic, traffic->loss_ns))
 			wf_recovery_recheck(table, traffic);
-		if (traffic->flight_packets != 0 && is_due(table, traffic, retry_ns))
+		if (traffic->flight_packets != 0 &&
+		    is_due(table, traffic, WF_MAX(retry_ns, traffic->paced_ns)))
 			traffic->duties |= WF_DUTY_TAIL_PROBE;
 		if (traffic->search.retry_ns != 0 &&
 		    is_due(table, traffic, traffic->search.retry_ns))

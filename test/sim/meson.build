@@ -13,3 +13,6 @@ sim_dep = declare_dependency(link_with: sim_lib,
 subdir('model')
 test('sim-long-pause', executable('sim-long-pause', 'long_pause.c', dependencies: sim_dep),
         suite: 'sim')
+
+sim_congestion = executable('sim-congestion', 'congestion.c', 'traffic.c', dependencies: sim_dep)
+test('congestion', sim_congestion, suite: 'sim', timeout: 300)
