@@ -38,6 +38,16 @@
 		mypy
 		shellcheck
 	)
+	fuzz_packages=(
+		clang
+		libclang-rt-dev
+		llvm
+	)
+	cross_packages=(
+		gcc-s390x-linux-gnu
+		libc6-dev-s390x-cross
+		qemu-user
+	)
 	vm_packages=(
 		ibverbs-providers
 		kmod

@@ -2,8 +2,6 @@
 
 subdir('apps')
 subdir('sim')
-subdir('unit')
-subdir('fuzz')
 
 cunit_dep = dependency('cunit', required: false)
 components += {'CUnit tests': cunit_dep.found() ? true : [false, 'needs CUnit (libcunit1-dev)']}
@@ -11,6 +9,8 @@ if not cunit_dep.found()
     subdir_done()
 endif
 
+subdir('unit')
+subdir('fuzz')
 subdir('common')
 subdir('conformance')
 subdir('drivers')

@@ -94,7 +94,7 @@ static void send_any_packet(struct input *input)
 	uint8_t body[32];
 
 	take_bytes(input, body, bytes);
-	rig_send(&rig, choice & (7 | WF_PACKET_GAPS), body, bytes,
+	rig_send(&rig, choice & (7 | WF_PACKET_FLAGS), body, bytes,
 		 choice & 8 ? WEFT_PACKET_CONGESTED : 0);
 }
 

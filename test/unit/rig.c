@@ -90,7 +90,7 @@ static void require_whole_records(const struct rig_packet *packet)
 static void overhear(struct rig_peer *peer, const struct rig_packet *packet)
 {
 	const struct wf_header header = wf_header_decode(packet->bytes);
-	const unsigned type = header.type & ~(unsigned)WF_PACKET_GAPS;
+	const unsigned type = header.type & ~(unsigned)WF_PACKET_FLAGS;
 
 	if (type == WF_PACKET_DATA)
 		require_whole_records(packet);
