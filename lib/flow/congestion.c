@@ -159,7 +159,7 @@ static uint32_t step_bytes(const struct wf_congestion *congestion)
 		return window;
 	/* The first term is the same in each unit of time for every flow, which evens them out. */
 	if (window < packet)
-		return WF_MIN(window, packet * packet / window / 192 + window / 8);
+		return WF_MIN(3 * window, packet * packet / window / 96 + window / 8);
 
 	const uint32_t step = square_root((uint64_t)window * packet) / 6;
 
@@ -198,7 +198,10 @@ static void shrink(struct wf_congestion *congestion, uint32_t keep, uint32_t lea
 
 static bool base_has_fallen(const struct wf_congestion *congestion)
 {
-	return congestion->base_ns < congestion->cut_base_ns - congestion->cut_base_ns / 16;
+	const uint32_t before_ns = congestion->cut_base_ns;
+
+	return (uint64_t)congestion->base_ns + congestion->slack_ns / 2 <
+	       before_ns - before_ns / 16;
 }
 
 /* A base that is new, or still falling, may hide a standing queue: cut deeper, and look. */
@@ -259,9 +262,9 @@ static uint32_t share_after_signal(const struct wf_congestion *congestion, bool 
 
 	if (may_be_stall(congestion))
 		return most;
-	if (congestion->window_bytes < SMALL_WINDOW_PACKETS * congestion->packet_bytes &&
+	if (!marked && congestion->window_bytes < SMALL_WINDOW_PACKETS * congestion->packet_bytes &&
 	    is_above(congestion, congestion->floor_ns, 16))
-		return WF_MIN(unqueued_share(congestion) * 5 / 8, most);
+		return WF_MIN(unqueued_share(congestion) / 2, most);
 	return WF_MIN(unqueued_share(congestion), most);
 }
 

@@ -233,7 +233,8 @@ static void on_cookie(struct wf_flow_table *table, struct wf_traffic *traffic, u
 	/* A later one waits for the retry, or a peer that likes no cookie would set the pace. */
 	traffic->cookie = cookie;
 	/* When many flows start together, this is their last sight of empty queues. */
-	if (first && traffic->backoff == 1 && traffic->sent_ns != table->false_ns)
+	if (first && traffic->backoff == 1 && traffic->sent_ns != table->false_ns &&
+	    !table->now_is_old)
 		traffic->flow->base_ns = (uint32_t)(table->now_ns - traffic->sent_ns);
 	if (first)
 		start_exchange(table, traffic);

@@ -39,7 +39,7 @@ static const struct scenario scenarios[] = {
 	 {.goodput = 0.85}, {.dropped = 0.01}},
 	{"drop-tail", {.mbps = 25000, .sender_mbps = 100000, .buffer_bytes = KIB(24), MS(1, 10)},
 	 {.goodput = 0.9}, {.dropped = 0.02, .window_packets = 45}},
-	{"ecn", {.senders = 4, .ecn_bytes = KIB(40), .buffer_bytes = KIB(128), MS(2, 6)},
+	{"ecn", {.senders = 4, .ecn_bytes = KIB(40), .buffer_bytes = KIB(128), MS(2, 20)},
 	 {SHARED_WELL}, {.dropped = 0.0001, .queue_us = 4}},
 	{"descheduled", {.mbps = 10000, .pause_ns = 2 * WF_MS, MS(2, 40)},
 	 {.goodput = 0.47}, {.resent_packets = 100}},

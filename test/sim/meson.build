@@ -15,4 +15,4 @@ test('sim-long-pause', executable('sim-long-pause', 'long_pause.c', dependencies
         suite: 'sim')
 
 sim_congestion = executable('sim-congestion', 'congestion.c', 'traffic.c', dependencies: sim_dep)
-test('congestion', sim_congestion, suite: 'sim', timeout: 300)
+test('sim-congestion', sim_congestion, suite: 'sim', timeout: 300)
