@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Keeps a lane's depth of checked requests in flight. The server checks what it is sent or
- * written, and answers with its verdict; a slot's bytes stay as they are until then.
+ * Keeps a lane's depth of checked or mixed requests in flight. To check, the server looks at what
+ * it is sent or written, and answers with its verdict; a slot's bytes stay as they are until then.
  */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "client.h"
@@ -13,31 +14,58 @@
 
 #define NO_SLOT UINT32_MAX
 
+bool checker_allocate(struct checker *checker, const struct share *share)
+{
+	const struct workload *work = &share->work;
+
+	checker->slot_bytes = RTE_MAX((size_t)work->size_bytes, sizeof(uint64_t));
+	checker->region = workload_region(work);
+	checker->slots = calloc(share->depth, sizeof(*checker->slots));
+	checker->readable = payload_alloc(checker->region.read_bytes);
+	if (checker->slots == NULL || checker->readable == NULL)
+		return false;
+	payload_fill(checker->readable, checker->region.read_bytes, work->session);
+	return true;
+}
+
+void checker_free(struct checker *checker)
+{
+	free(checker->slots);
+	payload_free(checker->readable, checker->region.read_bytes);
+	*checker = (struct checker){0};
+}
+
 static size_t slot_offset(const struct client *client, uint32_t index)
 {
-	return (size_t)index * client->lane.share.work.size_bytes;
+	return index * client->checker.slot_bytes;
 }
 
 static struct weft_request build(struct client *client, uint32_t index)
 {
 	const struct share *share = &client->lane.share;
 	const struct workload *work = &share->work;
+	const struct region_layout *region = &client->checker.region;
 	struct slot *slot = &client->checker.slots[index];
 	size_t offset = slot_offset(client, index);
+	size_t run_slot = share->first_slot + index;
 	struct weft_request request;
 
-	slot->ticket = client->checker.serial++ * MAX_DEPTH + share->first_slot + index;
-	if (workload_is_answered(work)) {
-		payload_fill(client->source + offset, work->size_bytes,
-			     work->session ^ slot->ticket);
-		request = client_request(client, offset,
-					 slot_offset(client, share->first_slot + index));
-		request.flags = WEFT_IMMEDIATE;
-		request.immediate = slot->ticket;
-	} else {
+	slot->ticket = client->checker.serial * MAX_DEPTH + run_slot;
+	slot->op = workload_op_of(work, slot->ticket);
+	if (slot->op == OP_READ || slot->op == OP_FETCH_ADD) {
 		slot->read_offset = (uint32_t)(scramble(slot->ticket) % READ_SLACK_BYTES);
-		memset(client->sink + offset, 0xff, work->size_bytes);
-		request = client_request(client, offset, slot->read_offset);
+		request = client_request(client, slot->op, offset,
+					 region->read_offset + slot->read_offset);
+		if (work->verify)
+			memset(client->sink + offset, 0xff, request.length_bytes);
+	} else {
+		if (work->verify)
+			payload_fill(client->source + offset, work->size_bytes,
+				     work->session ^ slot->ticket);
+		request = client_request(client, slot->op, offset,
+					 region->write_offset + run_slot * work->size_bytes);
+		request.flags = work->verify || slot->op != OP_WRITE ? WEFT_IMMEDIATE : 0;
+		request.immediate = slot->ticket;
 	}
 	request.id = index;
 	request.qp = client_next_qp(client);
@@ -62,7 +90,8 @@ static void refill(struct client *client)
 			return;
 		}
 		slot->awaits_completion = true;
-		slot->awaits_answer = workload_is_answered(&client->lane.share.work);
+		slot->awaits_answer = workload_answers(&client->lane.share.work, slot->op);
+		checker->serial++;
 		checker->first_free = slot->next_free;
 		client->in_flight++;
 		client->lane.quota--;
@@ -78,12 +107,12 @@ static void settle(struct client *client, uint32_t index)
 	slot->next_free = client->checker.first_free;
 	client->checker.first_free = index;
 	client->in_flight--;
-	lane_count(&client->lane, 1);
+	lane_count_mixed(&client->lane, slot->op);
 }
 
 static void record_latency(struct client *client, const struct slot *slot)
 {
-	histogram_record(&client->lane.tally.latency, clock_ticks() - slot->posted_ticks);
+	histogram_record(&client->lane.latency, clock_ticks() - slot->posted_ticks);
 }
 
 static void fail_check(struct client *client, const char *finding)
@@ -105,11 +134,11 @@ static void take_answer(struct client *client, const struct weft_completion *ans
 		fail_check(client, "an answer came twice, or for no request");
 		return;
 	}
-	if (work->op == OP_RPC)
+	if (slot->op == OP_RPC)
 		record_latency(client, slot);
 	if (answer->immediate & TICKET_WRONG_BYTES)
 		fail_check(client, "the server found wrong bytes");
-	else if (work->op == OP_RPC &&
+	else if (work->verify && slot->op == OP_RPC &&
 		 (answer->length_bytes != work->size_bytes ||
 		  !payload_matches(answer->buffer, work->size_bytes, work->session ^ ticket)))
 		fail_check(client, "a reply has wrong bytes");
@@ -127,13 +156,13 @@ static void take_completion(struct client *client, uint32_t index)
 		fail_check(client, "a request completed twice");
 		return;
 	}
-	if (work->op != OP_RPC)
+	if (slot->op != OP_RPC)
 		record_latency(client, slot);
-	if (work->op == OP_READ &&
-	    memcmp(client->sink + slot_offset(client, index), client->source + slot->read_offset,
-		   work->size_bytes) != 0)
+	if (work->verify && slot->op == OP_READ &&
+	    memcmp(client->sink + slot_offset(client, index),
+		   client->checker.readable + slot->read_offset, work->size_bytes) != 0)
 		fail_check(client, "a read brought wrong bytes");
-	if (work->op == OP_FETCH_ADD) {
+	if (work->verify && slot->op == OP_FETCH_ADD) {
 		uint64_t fetched;
 
 		memcpy(&fetched, client->sink + slot_offset(client, index), sizeof(fetched));

@@ -54,23 +54,24 @@ void client_fail_post(struct client *client, int error)
 		  strerror(-error));
 }
 
-struct weft_request client_request(const struct client *client, size_t local_offset,
+struct weft_request client_request(const struct client *client, enum op op, size_t local_offset,
 				   uint64_t remote_offset)
 {
 	static const uint64_t one = 1;
 	const struct workload *work = &client->lane.share.work;
-	struct weft_request request = {.op = WEFT_OP_SEND, .length_bytes = work->size_bytes};
+	struct weft_request request = {.op = WEFT_OP_SEND,
+				       .length_bytes = workload_payload_bytes(work, op)};
 
-	if (work->op == OP_READ || work->op == OP_FETCH_ADD)
+	if (op == OP_READ || op == OP_FETCH_ADD)
 		request.buffer = client->sink + local_offset;
 	else
 		request.source = client->source + local_offset;
 
-	if (work->op == OP_READ || work->op == OP_WRITE) {
-		request.op = work->op == OP_READ ? WEFT_OP_READ : WEFT_OP_WRITE;
+	if (op == OP_READ || op == OP_WRITE) {
+		request.op = op == OP_READ ? WEFT_OP_READ : WEFT_OP_WRITE;
 		request.key = client->key;
 		request.remote_addr = remote_offset;
-	} else if (work->op == OP_FETCH_ADD) {
+	} else if (op == OP_FETCH_ADD) {
 		request.op = WEFT_OP_ATOMIC;
 		request.key = client->key;
 		request.operand = &one;
@@ -86,12 +87,11 @@ static void release(struct client *client)
 	inbox_free(&client->inbox);
 	payload_free(client->source, client->source_bytes);
 	payload_free(client->sink, client->sink_bytes);
-	free(client->checker.slots);
+	checker_free(&client->checker);
 	free(client->qps);
 	client->channel = NULL;
 	client->source = NULL;
 	client->sink = NULL;
-	client->checker.slots = NULL;
 	client->qps = NULL;
 }
 
@@ -99,24 +99,25 @@ static bool allocate(struct client *client)
 {
 	const struct share *share = &client->lane.share;
 	const struct workload *work = &share->work;
-	size_t area_bytes =
-		(size_t)work->size_bytes * (work->verify ? share->depth : workload_places(work));
-	bool fetches = work->op == OP_READ || work->op == OP_FETCH_ADD;
+	bool slotted = workload_is_slotted(work);
+
+	if (slotted && !checker_allocate(&client->checker, share))
+		return false;
+
+	size_t area_bytes = slotted ? client->checker.slot_bytes * share->depth
+				    : (size_t)work->size_bytes * workload_places(work);
+	bool fetches = workload_has(work, OP_READ) || workload_has(work, OP_FETCH_ADD);
 
 	client->sink_bytes = fetches ? area_bytes : 0;
-	client->source_bytes = fetches ? 0 : area_bytes;
-	if (work->verify && work->op == OP_READ)
-		client->source_bytes = workload_region_bytes(work);
+	client->source_bytes = fetches && work->op != OP_MIX ? 0 : area_bytes;
 	client->source = payload_alloc(client->source_bytes);
 	client->sink = payload_alloc(client->sink_bytes);
 	client->qps = calloc(share->qps, sizeof(*client->qps));
-	client->checker.slots = calloc(share->depth, sizeof(*client->checker.slots));
-	if (client->source == NULL || client->sink == NULL || client->qps == NULL ||
-	    client->checker.slots == NULL)
+	if (client->source == NULL || client->sink == NULL || client->qps == NULL)
 		return false;
 	payload_fill(client->source, client->source_bytes, work->session);
-	inbox_plan(&client->inbox, work, work->op == OP_RPC ? work->size_bytes : 0,
-		   workload_is_answered(work) ? share->depth : 0, DEFAULT_CHANNEL_DEPTH);
+	inbox_plan(&client->inbox, work, workload_has(work, OP_RPC) ? work->size_bytes : 0,
+		   workload_has_answers(work) ? share->depth : 0, DEFAULT_CHANNEL_DEPTH);
 	return inbox_open(&client->inbox, client->channel, NULL) == 0;
 }
 
@@ -240,7 +241,7 @@ static int await_order(struct task *task)
 		break;
 	case ORDER_WARM_UP:
 	case ORDER_MEASURE:
-		if (client->lane.share.work.verify)
+		if (workload_is_slotted(&client->lane.share.work))
 			checker_start(client);
 		else
 			pump_start(client);

@@ -20,21 +20,25 @@ struct pump {
 	uint64_t timed_since_ticks;
 };
 
-/* One checked request in flight. */
+/* One slotted request in flight. */
 struct slot {
 	uint64_t ticket;
 	uint64_t posted_ticks;
 	uint32_t read_offset;
+	enum op op;
 	uint32_t next_free;
 	bool awaits_completion;
 	bool awaits_answer;
 };
 
-/* Checked requests, each with buffers of its own. */
+/* Checked or mixed requests, each with buffers of its own. */
 struct checker {
 	struct slot *slots;
 	uint32_t first_free;
 	uint64_t serial;
+	size_t slot_bytes; /* In the source and in the sink. */
+	struct region_layout region;
+	uint8_t *readable; /* What checked reads should find. */
 };
 
 /* Its task's thread owns it. */
@@ -47,7 +51,7 @@ struct client {
 	uint32_t qps_open;
 	enum weft_mode mode;
 	uint64_t key;
-	/* Where payloads come from, or what checked reads should find. */
+	/* Where payloads come from. */
 	uint8_t *source;
 	size_t source_bytes;
 	/* Where the results of reads and fetch-adds land. */
@@ -81,8 +85,8 @@ static inline weft_qp client_next_qp(struct client *client)
 	return qp;
 }
 
-/* A request of the run's kind, for these offsets into the local buffer and the region. */
-struct weft_request client_request(const struct client *client, size_t local_offset,
+/* A request for these offsets into the local buffer and the region. */
+struct weft_request client_request(const struct client *client, enum op op, size_t local_offset,
 				   uint64_t remote_offset);
 
 /* Report the order as done, and wait for the next. */
@@ -91,6 +95,10 @@ void client_obeyed(struct client *client);
 /* Give up over a completion that a healthy run doesn't have, or over a refused post. */
 void client_fail(struct client *client, const struct weft_completion *completion);
 void client_fail_post(struct client *client, int error);
+
+/* False if there is no memory. Free it even then. */
+bool checker_allocate(struct checker *checker, const struct share *share);
+void checker_free(struct checker *checker);
 
 /* Each takes over the task until the lane's quota has completed. */
 void pump_start(struct client *client);

@@ -17,6 +17,8 @@
 #include <rte_log.h>
 #include <rte_string_fns.h>
 
+#include "leftovers.h"
+
 #define PAIR_PREFIX "net_memif_perf_"
 
 enum {
@@ -27,6 +29,7 @@ enum {
 };
 
 static bool running;
+static bool keeps_hugepages;
 
 enum status eal_start(int argc, char **argv)
 {
@@ -35,6 +38,9 @@ enum status eal_start(int argc, char **argv)
 
 	/* Standard output is for results. */
 	rte_openlog_stream(stderr);
+
+	for (int i = 1; i < argc; i++)
+		keeps_hugepages |= strcmp(argv[i], "--huge-unlink=never") == 0;
 
 	int used = argc == 0 ? rte_eal_init(1, bare) : rte_eal_init(argc, argv);
 
@@ -96,6 +102,7 @@ void eal_stop(void)
 	running = false;
 	RTE_ETH_FOREACH_DEV(port)
 	rte_eth_dev_close(port);
+	leftovers_remove(keeps_hugepages);
 }
 
 enum status eal_find_only_port(char device[DEVICE_NAME_BYTES])

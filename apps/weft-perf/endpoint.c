@@ -48,7 +48,7 @@ static enum status open_device(struct endpoint *end, const char *name, const cha
 		.address = address,
 		.gateway = options->gateway,
 		.options = options->device_options,
-		.queues = options->engines,
+		.queues = options_all_engines(options),
 		.mtu = options->mtu,
 	};
 	int error = weft_device_open(name, &config, &end->device);
@@ -67,7 +67,7 @@ static bool is_dpdk(const char *device)
 
 static enum status open_in_memory(struct endpoints *ends, const struct options *options)
 {
-	unsigned threads = 2 * options->engines + (options->mode == WEFT_MODE_RING);
+	unsigned threads = 2 * options_all_engines(options) + (options->mode == WEFT_MODE_RING);
 	char server[DEVICE_NAME_BYTES];
 	char client[DEVICE_NAME_BYTES];
 	enum status status = eal_is_running() ? STATUS_OK : eal_start_private(threads);
@@ -170,7 +170,7 @@ static enum status open_context(struct endpoint *end)
 		.fault = options->fault,
 		.flags = WEFT_CONTEXT_APP_POLLS_ENGINES |
 			 (options->crc ? WEFT_CONTEXT_FORCE_CRC : 0),
-		.engines = options->engines,
+		.engines = options_all_engines(options),
 		.timeout_ms = options->timeout_ms,
 	};
 

@@ -47,7 +47,7 @@ static void dismiss_if_empty(struct lobby *lobby, struct guest *guest)
 static const char *create(struct lobby *lobby, const struct workload *work, weft_qp qp,
 			  struct guest **created)
 {
-	bool messages = work->op == OP_RPC || work->op == OP_SEND;
+	bool messages = workload_has(work, OP_RPC) || workload_has(work, OP_SEND);
 	struct weft_qp_info info = {.struct_bytes = sizeof(info)};
 	struct guest *guest = calloc(1, sizeof(*guest));
 
@@ -68,10 +68,10 @@ static const char *create(struct lobby *lobby, const struct workload *work, weft
 	}
 	LIST_INSERT_HEAD(&lobby->guests, guest, link);
 	lobby->receives += guest->inbox.receives;
-	snprintf(guest->outcome, sizeof(guest->outcome), "done");
+	snprintf(guest->outcome, sizeof(guest->outcome), OUTCOME_DONE);
 	guest->reply = work->op == OP_RPC ? guest->session->memory : NULL;
 	guest->size_bytes = work->size_bytes;
-	guest->verify = work->verify;
+	guest->slotted = workload_is_slotted(work);
 	guest->backlog = calloc(work->depth, sizeof(*guest->backlog));
 	if (guest->backlog == NULL || lobby->receives > LOBBY_RECEIVES ||
 	    inbox_open(&guest->inbox, lobby->channel, guest) != 0) {

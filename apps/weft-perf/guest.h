@@ -16,7 +16,7 @@ enum {
 struct guest {
 	const uint8_t *reply; /* Of unchecked requests; NULL if they get none. */
 	uint32_t size_bytes;
-	bool verify;
+	bool slotted;
 	struct inbox inbox;
 	/* Replies that the channel had no room for: at most the client's depth. */
 	struct weft_request *backlog;

@@ -6,7 +6,13 @@
 void histogram_add(struct histogram *sum, const struct histogram *part)
 {
 	for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
-		sum->counts[bucket] += part->counts[bucket];
+		sum->counts[bucket] += __atomic_load_n(&part->counts[bucket], __ATOMIC_RELAXED);
+}
+
+void histogram_subtract(struct histogram *sum, const struct histogram *part)
+{
+	for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		sum->counts[bucket] -= part->counts[bucket];
 }
 
 uint64_t histogram_samples(const struct histogram *histogram)
@@ -25,6 +31,16 @@ static double middle_ticks(unsigned bucket)
 	uint64_t least = (uint64_t)(bucket - (shift << HISTOGRAM_BITS)) << shift;
 
 	return (double)least + (double)((UINT64_C(1) << shift) - 1) / 2;
+}
+
+uint64_t histogram_samples_up_to(const struct histogram *histogram, double ticks)
+{
+	uint64_t samples = 0;
+
+	for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS && middle_ticks(bucket) <= ticks;
+	     bucket++)
+		samples += histogram->counts[bucket];
+	return samples;
 }
 
 double histogram_quantile_ticks(const struct histogram *histogram, double fraction)

@@ -30,24 +30,25 @@ void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t messa
 		uint32_t depth, uint32_t max_receives)
 {
 	uint32_t receives = DEPTHS_POSTED * depth;
+	bool slotted = workload_is_slotted(work);
 
 	*inbox = (struct inbox){.receive = {.op = WEFT_OP_RECV, .length_bytes = message_bytes}};
 	if (depth == 0)
 		return;
-	/* A checked message is echoed from where it landed, so it needs a buffer of its own. */
-	if (message_bytes <= MAX_MULTI_MESSAGE_BYTES && !work->single_receives && !work->verify) {
+	/* A slotted message is echoed from where it landed, so it needs a buffer of its own. */
+	if (message_bytes <= MAX_MULTI_MESSAGE_BYTES && !work->single_receives && !slotted) {
 		inbox->receive.op = WEFT_OP_RECV_MULTI;
 		inbox->receive.length_bytes = MULTI_BUFFER_BYTES;
 		inbox->receive.min_free_bytes = message_bytes;
 		receives = receives * RTE_ALIGN_CEIL(message_bytes, MULTI_ALIGN_BYTES) /
 			   MULTI_BUFFER_BYTES;
 	}
-	if (!work->verify)
+	if (!slotted)
 		receives = DEPTHS_POSTED * receives + SPARE_RECEIVES;
 	inbox->receives = RTE_MIN(receives, max_receives);
 
 	/* Where nobody reads the messages, receives share buffers so as to stay in the cache. */
-	size_t buffers = work->verify ? inbox->receives : AREA_BYTES / stride_bytes(inbox);
+	size_t buffers = slotted ? inbox->receives : AREA_BYTES / stride_bytes(inbox);
 
 	buffers = RTE_MIN(buffers, (size_t)inbox->receives);
 	inbox->memory_bytes = stride_bytes(inbox) * RTE_MAX(buffers, (size_t)1);

@@ -5,7 +5,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "clock.h"
 
@@ -19,7 +18,6 @@ enum order lane_take_order(struct lane *lane)
 		lane->tally.fetches = 0;
 		lane->tally.fetch_digest = 0;
 	}
-	memset(&lane->tally.latency, 0, sizeof(lane->tally.latency));
 	lane->tally.raw_frames_sent = 0;
 	lane->quota = lane->share.count;
 	lane->tally.start_ns = clock_ns();

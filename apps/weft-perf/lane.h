@@ -39,7 +39,6 @@ struct tally {
 	/* Checked fetch-adds since connecting, and the sum of their scrambled results. */
 	uint64_t fetches;
 	uint64_t fetch_digest;
-	struct histogram latency;
 };
 
 /* Its task's thread owns what is not marked otherwise. */
@@ -59,6 +58,9 @@ struct lane {
 	const char *peer;
 	char failure[MESSAGE_BYTES];
 	struct tally tally;
+	/* The main thread clears these between orders, and may read them at any time. */
+	atomic_uint_least64_t mixed_ops[MIXABLE_OPS]; /* Relaxed, as ops is. */
+	struct histogram latency;
 	/* Once the crew has stopped. */
 	void (*destroy)(struct lane *lane);
 };
@@ -89,6 +91,15 @@ static inline void lane_count(struct lane *lane, uint64_t ops)
 	atomic_store_explicit(&lane->ops, lane_ops(lane) + ops, memory_order_relaxed);
 	if (atomic_load_explicit(&lane->stopping, memory_order_relaxed))
 		lane->quota = 0;
+}
+
+/* The same for one request that may be part of a mix. */
+static inline void lane_count_mixed(struct lane *lane, enum op op)
+{
+	uint64_t before = atomic_load_explicit(&lane->mixed_ops[op], memory_order_relaxed);
+
+	atomic_store_explicit(&lane->mixed_ops[op], before + 1, memory_order_relaxed);
+	lane_count(lane, 1);
 }
 
 #endif

@@ -3,83 +3,77 @@
 /* weft-perf measures Weft's rate and latency, as a client, a server or both. */
 #include <stdio.h>
 
+#include "console.h"
 #include "raw.h"
-#include "run.h"
 
-/* A client for raw frames has the bare device until it leaves; then the context comes back. */
-static enum status serve(struct endpoints *ends)
+static enum status serve(struct station *station)
 {
 	enum status status = STATUS_OK;
-	bool announced = false;
 
-	for (bool raw = false; status == STATUS_OK && !interrupted(); raw = !raw) {
-		struct team team;
-
-		status = team_start(&team, ends, raw);
-		if (status == STATUS_OK && !announced)
-			fprintf(stderr, "listening on %s\n", ends->server.address);
-		announced = true;
-		while (status == STATUS_OK && !interrupted() &&
-		       !(raw ? raw_server_is_done(team.servers[0])
-			     : atomic_load_explicit(&team.sessions.raw_wanted,
-						    memory_order_relaxed)))
-			crew_work(team.crew);
-		team_stop(&team);
-	}
+	while (status == STATUS_OK && !interrupted())
+		status = station_work(station);
 	return status;
 }
 
-static enum status prepare_raw(struct endpoints *ends, const struct plan *plan,
-			       struct report *report)
+static enum status run_once(struct station *station, uint32_t size_bytes)
 {
-	enum status status = raw_check_sizes(&ends->client, plan);
-	struct team team;
+	enum status status = STATUS_OK;
 
-	if (status != STATUS_OK || ends->server.device != NULL)
-		return status;
-	status = team_start(&team, ends, false);
-	if (status == STATUS_OK)
-		status = run_announce(&team, plan, report);
-	team_stop(&team);
+	run_start(&station->forward, &station->team, &station->options->plan, size_bytes,
+		  &station->report);
+	while (status == STATUS_OK && station_is_busy(station))
+		status = station_work(station);
 	return status;
 }
 
-static enum status measure(struct endpoints *ends, const struct options *options)
+/* A server in another process is told to expect raw frames by a run that only connects. */
+static enum status turn_raw(struct station *station)
 {
-	const struct plan *plan = &options->plan;
-	struct report report = {
-		.device = ends->client.device->name,
-		.mode = options->mode == WEFT_MODE_RING ? "ring" : "inline",
-		.packet_bytes = ends->client.device->packet_bytes,
-		.json = options->json,
-	};
-	enum status status = plan->op == OP_RAW ? prepare_raw(ends, plan, &report) : STATUS_OK;
-	struct team team;
+	enum status status = raw_check_sizes(&station->ends.client, &station->options->plan);
 
-	if (status != STATUS_OK)
-		return status;
-	status = team_start(&team, ends, plan->op == OP_RAW);
+	if (status == STATUS_OK && station->options->connect != NULL)
+		status = station_restart(station, false) ?: run_once(station, 0);
+	return status ?: station_restart(station, true);
+}
+
+static enum status measure(struct station *station)
+{
+	const struct plan *plan = &station->options->plan;
+	enum status status =
+		plan->op == OP_RAW ? turn_raw(station) : station_restart(station, false);
+
 	for (unsigned i = 0; i < plan->size_count && status == STATUS_OK; i++) {
-		status = run_measure(&team, plan, plan->sizes_bytes[i], &report);
+		status = run_once(station, plan->sizes_bytes[i]);
 		if (interrupted())
 			break;
 	}
-	team_stop(&team);
 	return status;
+}
+
+static enum status operate(struct station *station, struct options *options)
+{
+	if (options->listen == NULL && !options_want_console(options))
+		return measure(station);
+
+	enum status status = station_restart(station, false);
+
+	if (status != STATUS_OK)
+		return status;
+	if (options->listen != NULL)
+		fprintf(stderr, "listening on %s\n", station->ends.server.address);
+	return options_want_console(options) ? console_run(station, options) : serve(station);
 }
 
 int main(int argc, char **argv)
 {
-	struct options options;
-	struct endpoints ends;
+	static struct station station;
+	static struct options options;
 	enum status status = options_parse(&options, argc, argv);
 
 	if (status != STATUS_OK || options.answered)
 		return (int)status;
 	catch_signals();
-	status = endpoints_open(&ends, &options);
-	if (status == STATUS_OK)
-		status = options.listen != NULL ? serve(&ends) : measure(&ends, &options);
-	endpoints_close(&ends);
+	status = station_open(&station, &options) ?: operate(&station, &options);
+	station_close(&station);
 	return (int)status;
 }

@@ -10,37 +10,45 @@
 #include "clock.h"
 #include "quantity.h"
 
-#define MAX_QPS 2000000
 #define MAX_COUNT UINT64_C(1000000000000000)
 #define MAX_MEMORY_BYTES (UINT64_C(1) << 50)
 
+#define HELP_INDENT "                            "
+
 /* Each option's key, name, argument and help. */
-#define OPTIONS(X)                                                                          \
-	X(LISTEN, "listen", "IP:PORT", "serve clients, who choose the work, until SIGINT")  \
-	X(CONNECT, "connect", "IP:PORT", "be a client")                                     \
-	X(DEVICE, "device", "NAME", "udp, dpdk:PORT-NAME or verbs:DEVICE")                  \
-	X(DEVICE_OPTIONS, "device-options", "K=V,...", "the driver's own settings")         \
-	X(LOCAL, "local", "IP[/PREFIX]", "this end's address")                              \
-	X(GATEWAY, "gateway", "IP", "the next hop of a DPDK port")                          \
-	X(MTU, "mtu", "N", "the link's IP MTU, where the device can't say")                 \
-	X(ENGINES, "engines", "N", "engines at this end (1)")                               \
-	X(MODE, "mode", "inline|ring", "who runs the engines (inline)")                     \
-	X(CRC, "crc", "", "check a CRC even on a memory-only link")                         \
-	X(TIMEOUT, "timeout", "S", "the silence after which a peer is dead (5)")            \
-	X(FAULT, "fault", "K=V,...", "loss, reorder, duplicate, corrupt, delay_us, seed")   \
-	X(MAX_MEMORY, "max-memory", "BYTES", "what a server's clients may use in all (8G)") \
-	X(OP, "op", "OP", "rpc (the default), send, write, read, fetch-add or raw")         \
-	X(SIZE, "size", "N[,N...]", "payload bytes (32); takes k, M, G; A:B doubles")       \
-	X(DEPTH, "depth", "N", "requests in flight, over all QPs (by op and size)")         \
-	X(QPS, "qps", "N", "QPs to spread the work over (one for each engine)")             \
-	X(SECONDS, "seconds", "S", "length of each size's run (1)")                         \
-	X(COUNT, "count", "N", "or its number of requests")                                 \
-	X(WARMUP, "warmup", "S", "untimed work before each run (0.05)")                     \
-	X(SINGLE_RECEIVES, "single-receives", "",                                           \
-	  "post a receive for each message, however small")                                 \
-	X(VERIFY, "verify", "", "vary every payload, and check every byte and count")       \
-	X(JSON, "json", "", "print one JSON object for each size")                          \
-	X(HELP, "help", "", "print this text")                                              \
+#define OPTIONS(X)                                                                            \
+	X(LISTEN, "listen", "IP:PORT", "serve clients, who choose the work, until SIGINT")    \
+	X(CONNECT, "connect", "IP:PORT", "be a client")                                       \
+	X(DEVICE, "device", "NAME", "udp, dpdk:PORT-NAME or verbs:DEVICE")                    \
+	X(DEVICE_OPTIONS, "device-options", "K=V,...", "the driver's own settings")           \
+	X(LOCAL, "local", "IP[/PREFIX]", "this end's address")                                \
+	X(GATEWAY, "gateway", "IP", "the next hop of a DPDK port")                            \
+	X(MTU, "mtu", "N", "the link's IP MTU, where the device can't say")                   \
+	X(ENGINES, "engines", "N", "engines at this end (1)")                                 \
+	X(MODE, "mode", "inline|ring", "who runs the engines (inline)")                       \
+	X(CRC, "crc", "", "check a CRC even on a memory-only link")                           \
+	X(TIMEOUT, "timeout", "S", "the silence after which a peer is dead (5)")              \
+	X(FAULT, "fault", "K=V,...", "loss, reorder, duplicate, corrupt, delay_us, seed")     \
+	X(MAX_MEMORY, "max-memory", "BYTES", "what a server's clients may use in all (8G)")   \
+	X(OP, "op", "OP",                                                                     \
+	  "rpc (the default), send, write, read, fetch-add, raw,\n" HELP_INDENT               \
+	  "or a mix such as read:7,write:3")                                                  \
+	X(SIZE, "size", "N[,N...]", "payload bytes (32); takes k, M, G; A:B doubles")         \
+	X(DEPTH, "depth", "N", "requests in flight, over all QPs (by op and size)")           \
+	X(QPS, "qps", "N", "QPs to spread the work over (one for each engine)")               \
+	X(SECONDS, "seconds", "S", "length of each size's run (1)")                           \
+	X(COUNT, "count", "N", "or its number of requests")                                   \
+	X(WARMUP, "warmup", "S", "untimed work before each run (0.05)")                       \
+	X(SINGLE_RECEIVES, "single-receives", "",                                             \
+	  "post a receive for each message, however small")                                   \
+	X(VERIFY, "verify", "", "vary every payload, and check every byte and count")         \
+	X(TWO_WAY, "two-way", "", "the server does the same work back; give it at both ends") \
+	X(STATS_PERIOD, "stats-period", "S", "print the rates this often, on standard error") \
+	X(HISTOGRAM, "histogram", "", "print the spread of each run's latencies")             \
+	X(INTERACTIVE, "interactive", "", "or -i: take commands at a console")                \
+	X(CMDLINE_FILE, "cmdline-file", "FILE", "take the console's commands from a file")    \
+	X(JSON, "json", "", "print one JSON object for each size")                            \
+	X(HELP, "help", "", "print this text")                                                \
 	X(VERSION, "version", "", "print the version")
 
 /* Keys lie above the characters of short options. */
@@ -66,28 +74,10 @@ static void print_help(void)
 	puts("\nExamples:\n"
 	     "  weft-perf --op write --size 1:1M --verify --fault loss=0.05\n"
 	     "  weft-perf --listen 127.0.0.1:7000\n"
-	     "  weft-perf --connect 127.0.0.1:7000 --depth 1\n\n"
+	     "  weft-perf --connect 127.0.0.1:7000 --depth 1\n"
+	     "  weft-perf -i --op read:7,write:3 --two-way --stats-period 1\n\n"
 	     "Exit status: 0 if every request succeeded, 1 for a failed run, 2 for a wrong\n"
 	     "command line.");
-}
-
-static enum status parse_u32(const char *option, const char *text, uint32_t least, uint32_t most,
-			     uint32_t *value)
-{
-	uint64_t wide = 0;
-	enum status status = parse_count(option, text, least, most, &wide);
-
-	*value = (uint32_t)wide;
-	return status;
-}
-
-static enum status parse_op(const char *text, enum op *op)
-{
-	for (*op = 0; *op < OP_COUNT; (*op)++)
-		if (strcmp(text, op_names[*op]) == 0)
-			return STATUS_OK;
-	return complain(STATUS_USAGE,
-			"--op takes rpc, send, write, read, fetch-add or raw, not \"%s\"", text);
 }
 
 static enum status parse_mode(const char *text, enum weft_mode *mode)
@@ -112,11 +102,11 @@ static enum status parse_address(const char *option, const char *text, uint32_t 
 				 const char **address)
 {
 	const char *colon = strrchr(text, ':');
-	char name[32];
+	char name[48];
 	uint32_t port;
 
 	if (colon == NULL || text[strlen(text) - 1] == ']')
-		return complain(STATUS_USAGE, "--%s takes IP:PORT, not \"%s\"", option, text);
+		return complain(STATUS_USAGE, "%s takes IP:PORT, not \"%s\"", option, text);
 	*address = text;
 	snprintf(name, sizeof(name), "%s's port", option);
 	return parse_u32(name, colon + 1, least_port, UINT32_MAX, &port);
@@ -124,9 +114,10 @@ static enum status parse_address(const char *option, const char *text, uint32_t 
 
 static enum status set_option(struct options *options, enum key key, const char *text)
 {
-	const char *name = long_options[key - KEY_BEFORE_FIRST - 1].name;
 	struct plan *plan = &options->plan;
+	char name[32];
 
+	snprintf(name, sizeof(name), "--%s", long_options[key - KEY_BEFORE_FIRST - 1].name);
 	switch (key) {
 	case KEY_LISTEN:
 		return parse_address(name, text, 0, &options->listen);
@@ -143,7 +134,7 @@ static enum status set_option(struct options *options, enum key key, const char 
 	case KEY_MAX_MEMORY:
 		return parse_bytes(name, text, MAX_MEMORY_BYTES, &options->max_memory_bytes);
 	case KEY_OP:
-		return parse_op(text, &plan->op);
+		return parse_op(name, text, plan);
 	case KEY_SIZE:
 		return parse_sizes(name, text, plan);
 	case KEY_DEPTH:
@@ -156,6 +147,8 @@ static enum status set_option(struct options *options, enum key key, const char 
 		return parse_count(name, text, 1, MAX_COUNT, &plan->count);
 	case KEY_WARMUP:
 		return parse_duration(name, text, 0, &plan->warmup_ns);
+	case KEY_STATS_PERIOD:
+		return parse_duration(name, text, 0.01, &options->stats_period_ns);
 	case KEY_DEVICE:
 		options->device = text;
 		break;
@@ -180,6 +173,18 @@ static enum status set_option(struct options *options, enum key key, const char 
 	case KEY_VERIFY:
 		plan->verify = true;
 		break;
+	case KEY_TWO_WAY:
+		options->two_way = true;
+		break;
+	case KEY_HISTOGRAM:
+		options->histogram = true;
+		break;
+	case KEY_INTERACTIVE:
+		options->interactive = true;
+		break;
+	case KEY_CMDLINE_FILE:
+		options->command_file = text;
+		break;
 	case KEY_JSON:
 		options->json = true;
 		break;
@@ -203,7 +208,7 @@ static enum status parse_own(struct options *options, int argc, char **argv)
 
 	while (status == STATUS_OK && !options->answered && optind < argc) {
 		const char *word = argv[optind];
-		int key = getopt_long(argc, argv, "+:h", long_options, NULL);
+		int key = getopt_long(argc, argv, "+:hi", long_options, NULL);
 
 		if (key == ':')
 			return complain(STATUS_USAGE, "%s needs a value", word);
@@ -212,7 +217,9 @@ static enum status parse_own(struct options *options, int argc, char **argv)
 					"\"%s\" is not an option: see --help, and end any EAL "
 					"options with --",
 					word);
-		status = set_option(options, key == 'h' ? KEY_HELP : (enum key)key, optarg);
+		if (key == 'h' || key == 'i')
+			key = key == 'h' ? KEY_HELP : KEY_INTERACTIVE;
+		status = set_option(options, (enum key)key, optarg);
 	}
 	return status;
 }
@@ -227,9 +234,17 @@ static enum status check_combination(const struct options *options)
 		return complain(STATUS_USAGE, "give --seconds or --count, not both");
 	if (plan->op == OP_RAW && options->listen == NULL &&
 	    (plan->verify || options->fault != NULL || options->crc || options->engines > 1 ||
-	     plan->qps > 1 || options->mode == WEFT_MODE_RING))
-		return complain(STATUS_USAGE, "--op raw has no protocol, so it takes no --verify, "
-					      "--fault, --crc, --engines, --qps or --mode ring");
+	     plan->qps > 1 || options->mode == WEFT_MODE_RING || options->two_way ||
+	     options_want_console(options)))
+		return complain(STATUS_USAGE,
+				"--op raw has no protocol, so it takes no --verify, "
+				"--fault, --crc, --engines, --qps, --two-way, -i or --mode ring");
+	if (options_all_engines(options) > WEFT_MAX_ENGINES)
+		return complain(STATUS_USAGE,
+				"--two-way doubles the engines, so --engines takes at most %d",
+				WEFT_MAX_ENGINES / 2);
+	if (options_want_console(options) && plan->size_count > 1)
+		return complain(STATUS_USAGE, "the console takes one --size at a time");
 	for (unsigned i = 0; i < plan->size_count; i++)
 		if (plan->op == OP_FETCH_ADD && plan->sizes_bytes[i] != sizeof(uint64_t))
 			return complain(STATUS_USAGE,
@@ -237,19 +252,23 @@ static enum status check_combination(const struct options *options)
 	return STATUS_OK;
 }
 
-static void complete_plan(struct plan *plan, uint32_t engines)
+static void fill_defaults(struct options *options)
 {
 	static const uint32_t default_bytes[OP_COUNT] = {
-		[OP_RPC] = 32,  [OP_SEND] = 32,     [OP_WRITE] = 32,
-		[OP_READ] = 32, [OP_FETCH_ADD] = 8, [OP_RAW] = 96,
+		[OP_RPC] = 32,      [OP_SEND] = 32, [OP_WRITE] = 32, [OP_READ] = 32,
+		[OP_FETCH_ADD] = 8, [OP_RAW] = 96,  [OP_MIX] = 32,
 	};
+	struct plan *plan = &options->plan;
 
 	if (plan->size_count == 0)
 		plan->sizes_bytes[plan->size_count++] = default_bytes[plan->op];
 	if (plan->qps == 0)
-		plan->qps = engines;
-	if (plan->run_ns == 0)
+		plan->qps = options->engines;
+	if (plan->run_ns == 0 && !options_want_console(options))
 		plan->run_ns = NS_PER_SECOND;
+	/* Only a context that has a fault layer can be given faults later. */
+	if (options_want_console(options) && (options->fault == NULL || options->fault[0] == '\0'))
+		options->fault = HARMLESS_FAULT;
 }
 
 enum status options_parse(struct options *options, int argc, char **argv)
@@ -275,6 +294,6 @@ enum status options_parse(struct options *options, int argc, char **argv)
 	if (status != STATUS_OK || options->answered)
 		return status;
 	status = check_combination(options);
-	complete_plan(&options->plan, options->engines);
+	fill_defaults(options);
 	return status;
 }

@@ -9,21 +9,56 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
-/* Relaxed: it publishes nothing but itself. */
-static atomic_bool signalled;
+/* Relaxed, all: they publish nothing but themselves. */
+static atomic_bool got_sigint;
+static atomic_bool got_sigterm;
+static atomic_int open_line_fd = -1;
+
+static _Thread_local const char *place;
+
+void line_left_open(int terminal_fd)
+{
+	atomic_store_explicit(&open_line_fd, terminal_fd, memory_order_relaxed);
+}
+
+void line_closed(void)
+{
+	line_left_open(-1);
+}
+
+bool line_is_open(void)
+{
+	return atomic_load_explicit(&open_line_fd, memory_order_relaxed) >= 0;
+}
+
+void line_erase(void)
+{
+	int fd = atomic_exchange_explicit(&open_line_fd, -1, memory_order_relaxed);
+
+	if (fd >= 0)
+		dprintf(fd, "\r\033[K");
+}
+
+void say_where(const char *where)
+{
+	place = where;
+}
 
 void say(const char *format, ...)
 {
 	char line[MESSAGE_BYTES];
 	va_list arguments;
 
+	snprintf(line, sizeof(line) / 2, "%s", place != NULL ? place : "");
 	va_start(arguments, format);
-	vsnprintf(line, sizeof(line), format, arguments);
+	vsnprintf(line + strlen(line), sizeof(line) - strlen(line), format, arguments);
 	va_end(arguments);
 	for (char *c = line; *c != '\0'; c++)
 		if (!isprint((unsigned char)*c))
 			*c = '?';
+	line_erase();
 	fprintf(stderr, "weft-perf: %s\n", line);
 }
 
@@ -34,8 +69,8 @@ enum status status_of(int error)
 
 static void note_signal(int number)
 {
-	(void)number;
-	atomic_store_explicit(&signalled, true, memory_order_relaxed);
+	atomic_store_explicit(number == SIGINT ? &got_sigint : &got_sigterm, true,
+			      memory_order_relaxed);
 }
 
 void catch_signals(void)
@@ -50,5 +85,11 @@ void catch_signals(void)
 
 bool interrupted(void)
 {
-	return atomic_load_explicit(&signalled, memory_order_relaxed);
+	return atomic_load_explicit(&got_sigint, memory_order_relaxed) ||
+	       atomic_load_explicit(&got_sigterm, memory_order_relaxed);
+}
+
+bool forgive_interrupt(void)
+{
+	return atomic_exchange_explicit(&got_sigint, false, memory_order_relaxed);
 }

@@ -139,7 +139,7 @@ static __rte_noinline void advance(struct client *client, int count)
 	refill(client, now_ticks);
 	reposts_flush(&client->reposts, client->channel);
 	if (harvest.timed)
-		histogram_record(&lane->tally.latency, now_ticks - since_ticks);
+		histogram_record(&lane->latency, now_ticks - since_ticks);
 	lane_count(lane, harvest.ended);
 	if (unlikely(client->in_flight == 0))
 		client_obeyed(client);
@@ -172,7 +172,7 @@ void pump_start(struct client *client)
 		struct weft_request *request = &pump->requests[i];
 
 		*request =
-			client_request(client, offset,
+			client_request(client, work->op, offset,
 				       (uint64_t)share->index * places * work->size_bytes + offset);
 		request->id = 1;
 		request->qp = client->qps[0];

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Numbers as people type them. */
+/* Values as people type them. */
 #include "quantity.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "clock.h"
 
 #define MAX_SECONDS 1e6
+#define MAX_WEIGHT 100
 
 static bool starts_number(const char *text)
 {
@@ -60,10 +62,20 @@ enum status parse_count(const char *option, const char *text, uint64_t least, ui
 
 	if (end == NULL || *end != '\0' || *count < least)
 		return complain(STATUS_USAGE,
-				"--%s takes a whole number from %" PRIu64 " to %" PRIu64
+				"%s takes a whole number from %" PRIu64 " to %" PRIu64
 				", not \"%s\"",
 				option, least, most, text);
 	return STATUS_OK;
+}
+
+enum status parse_u32(const char *option, const char *text, uint32_t least, uint32_t most,
+		      uint32_t *count)
+{
+	uint64_t wide = 0;
+	enum status status = parse_count(option, text, least, most, &wide);
+
+	*count = (uint32_t)wide;
+	return status;
 }
 
 enum status parse_bytes(const char *option, const char *text, uint64_t most, uint64_t *bytes)
@@ -71,7 +83,7 @@ enum status parse_bytes(const char *option, const char *text, uint64_t most, uin
 	const char *end = scan_bytes(text, most, bytes);
 
 	if (end == NULL || *end != '\0')
-		return complain(STATUS_USAGE, "--%s takes bytes, such as 512M or 4G, not \"%s\"",
+		return complain(STATUS_USAGE, "%s takes bytes, such as 512M or 4G, not \"%s\"",
 				option, text);
 	return STATUS_OK;
 }
@@ -88,7 +100,7 @@ enum status parse_duration(const char *option, const char *text, double least_s,
 	    seconds < least_s || seconds > MAX_SECONDS)
 		return complain(
 			STATUS_USAGE,
-			"--%s takes from %g to %.0f seconds, such as 2.5 or 500ms, not \"%s\"",
+			"%s takes from %g to %.0f seconds, such as 2.5 or 500ms, not \"%s\"",
 			option, least_s, MAX_SECONDS, text);
 	*ns = (uint64_t)(seconds * (double)NS_PER_SECOND);
 	return STATUS_OK;
@@ -107,16 +119,70 @@ enum status parse_sizes(const char *option, const char *text, struct plan *plan)
 			next = scan_bytes(next + 1, WEFT_MAX_MESSAGE_BYTES, &last);
 		if (next == NULL || (*next != ',' && *next != '\0') || last < first)
 			return complain(STATUS_USAGE,
-					"--%s takes sizes up to 2G, such as 32,4k or the rising "
+					"%s takes sizes up to 2G, such as 32,4k or the rising "
 					"range 1:1M, not \"%s\"",
 					option, text);
 		for (uint64_t size = first; size <= last; size = size == 0 ? 1 : 2 * size) {
 			if (plan->size_count == MAX_SIZES)
-				return complain(STATUS_USAGE, "--%s takes at most %d sizes", option,
+				return complain(STATUS_USAGE, "%s takes at most %d sizes", option,
 						MAX_SIZES);
 			plan->sizes_bytes[plan->size_count++] = (uint32_t)size;
 		}
 		if (*next == '\0')
 			return STATUS_OK;
 	}
+}
+
+/* Read "OP[:WEIGHT]". Returns what follows it, or NULL. */
+static const char *scan_part(const char *text, enum op *op, uint64_t *weight)
+{
+	text += strspn(text, " ");
+
+	size_t length = strcspn(text, ":=,");
+
+	for (*op = 0; *op < OP_MIX; (*op)++)
+		if (strlen(op_names[*op]) == length &&
+		    strncasecmp(text, op_names[*op], length) == 0)
+			break;
+	if (*op == OP_MIX)
+		return NULL;
+	text += length;
+	*weight = 1;
+	if (*text != ':' && *text != '=')
+		return text;
+	text = scan_scaled(text + 1, 1000, MAX_WEIGHT, weight);
+	return text != NULL && *text == '%' ? text + 1 : text;
+}
+
+enum status parse_op(const char *option, const char *text, struct plan *plan)
+{
+	struct mix mix = {0};
+	unsigned parts = 0;
+
+	for (const char *next = text;; next++) {
+		uint64_t weight = 0;
+		enum op op;
+
+		next = scan_part(next, &op, &weight);
+		if (next == NULL || (*next != ',' && *next != '\0') || weight == 0)
+			return complain(
+				STATUS_USAGE,
+				"%s takes rpc, send, write, read, fetch-add, raw, or a mix with "
+				"weights from 1 to %d such as read:7,write:3, not \"%s\"",
+				option, MAX_WEIGHT, text);
+		if (++parts == 1 && *next == '\0') {
+			plan->op = op;
+			plan->mix = mix;
+			return STATUS_OK;
+		}
+		if (op == OP_RAW || mix.weights[op] != 0)
+			return complain(STATUS_USAGE, "%s can't mix %s%s, as \"%s\" does", option,
+					op_names[op], op == OP_RAW ? "" : " in twice", text);
+		mix.weights[op] = (uint8_t)weight;
+		if (*next == '\0')
+			break;
+	}
+	plan->op = OP_MIX;
+	plan->mix = mix;
+	return STATUS_OK;
 }

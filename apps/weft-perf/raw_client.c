@@ -135,7 +135,7 @@ static int stream_step(struct task *task)
 	}
 	send_burst(client, now_ticks);
 	if (now_ticks != 0)
-		histogram_record(&lane->tally.latency, now_ticks - since_ticks);
+		histogram_record(&lane->latency, now_ticks - since_ticks);
 	if (received != client->received || now_ticks != 0)
 		lane_count(lane, received - client->received);
 	client->received = received;

@@ -4,17 +4,19 @@
 #ifndef PERF_REPORT_H
 #define PERF_REPORT_H
 
-#include "histogram.h"
-#include "process.h"
-#include "workload.h"
+#include <stdio.h>
 
-/* What one run measured. */
+#include "histogram.h"
+#include "options.h"
+
+/* What a run has measured, in all or over some stretch. */
 struct result {
 	struct workload work;
-	uint32_t qps;
+	bool reverse; /* It is the server's half of two-way work. */
 	double setup_s;
 	double seconds;
 	uint64_t ops;
+	uint64_t mixed_ops[MIXABLE_OPS];
 	uint64_t packets;
 	uint64_t retransmits;
 	uint64_t lost_frames;
@@ -25,19 +27,28 @@ struct result {
 
 /* The main thread owns it. */
 struct report {
+	const struct options *options;
 	const char *device;
-	const char *mode;
 	uint32_t packet_bytes;
-	bool json;
 	bool has_heading;
-	bool has_live_line;
 };
 
-/* Show the rate of the moment, if standard error is a terminal. */
-void report_live(struct report *report, const struct workload *work, double elapsed_s,
-		 double ops_per_s);
-void report_clear_live(struct report *report);
+/* Leave only what has happened since an earlier result of the same run. */
+void result_subtract(struct result *result, const struct result *earlier);
 
+/* Show the rate of a stretch in place on standard error, which is a terminal. */
+void report_live(const struct result *stretch, double elapsed_s);
+
+/* Log a stretch on standard error. */
+void report_period(const struct report *report, const struct result *stretch, double elapsed_s);
+
+/* The same for a server, which counts packets since it sees no writes, reads or atomics. */
+void report_traffic(const struct report *report, const struct weft_stats *before,
+		    const struct weft_stats *after, double seconds);
+
+/* Print a row or an object on standard output. */
 enum status report_result(struct report *report, const struct result *result);
+
+void report_histogram(FILE *out, const struct result *result);
 
 #endif

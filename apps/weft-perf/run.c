@@ -3,7 +3,10 @@
 /* Directing the lanes through one run. */
 #include "run.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "clock.h"
 #include "payload.h"
@@ -13,16 +16,8 @@
 #define LIVE_PERIOD_NS (250 * NS_PER_MS)
 /* What requests in flight get after a signal. */
 #define GRACE_NS (3 * NS_PER_SECOND)
-
-/* The main thread owns it. */
-struct run {
-	struct team *team;
-	struct report *report;
-	struct result result;
-	/* When the live line was last drawn, and the count then. */
-	uint64_t shown_ns;
-	uint64_t shown_ops;
-};
+/* Long enough for the server to say why it could not connect back. */
+#define MEETING_TIMEOUTS 2
 
 /* Where the part'th of so many even parts begins. */
 static uint64_t part_start(uint64_t total, uint32_t parts, uint32_t part)
@@ -35,27 +30,31 @@ static uint64_t part_of(uint64_t total, uint32_t parts, uint32_t part)
 	return part_start(total, parts, part + 1) - part_start(total, parts, part);
 }
 
-static void share_out(struct run *run, const struct plan *plan, uint32_t size_bytes)
+static void share_out(struct run *run, uint32_t size_bytes, uint64_t session)
 {
-	const struct team *team = run->team;
+	const struct plan *plan = &run->plan;
+	const struct side *side = run->side;
 	struct workload *work = &run->result.work;
 	uint32_t depth = workload_default_depth(plan->op, size_bytes);
+	bool two_way = side->server_count != 0 && !run->result.reverse;
 
-	if (team->raw)
-		depth = RTE_MIN(depth, raw_max_depth(&team->ends->client));
+	if (run->team->raw)
+		depth = RTE_MIN(depth, raw_max_depth(side->end));
 	*work = (struct workload){
+		.session = session,
 		.op = plan->op,
+		.mix = plan->mix,
 		.size_bytes = size_bytes,
-		.depth = plan->depth != 0 ? plan->depth : RTE_MAX(depth, team->lane_count),
-		.lanes = RTE_MIN(team->lane_count, plan->qps),
+		.depth = plan->depth != 0 ? plan->depth : RTE_MAX(depth, side->lane_count),
+		.lanes = RTE_MIN(side->lane_count, plan->qps),
+		.qps = plan->qps,
+		.back_port = two_way ? side->end->device->address.port : 0,
 		.verify = plan->verify,
 		.single_receives = plan->single_receives,
 	};
 	work->lanes = RTE_MIN(work->lanes, work->depth);
-	arc4random_buf(&work->session, sizeof(work->session));
-	run->result.qps = plan->qps;
 	for (uint32_t i = 0; i < work->lanes; i++)
-		team->lanes[i]->share = (struct share){
+		side->lanes[i]->share = (struct share){
 			.work = *work,
 			.index = i,
 			.qps = (uint32_t)part_of(plan->qps, work->lanes, i),
@@ -64,26 +63,59 @@ static void share_out(struct run *run, const struct plan *plan, uint32_t size_by
 		};
 }
 
-static uint64_t count_ops(const struct run *run)
+static const char *peer_of(const struct run *run)
 {
-	uint64_t ops = 0;
-
-	for (uint32_t i = 0; i < run->result.work.lanes; i++)
-		ops += lane_ops(run->team->lanes[i]);
-	return ops;
+	return run->side->lanes[0]->peer;
 }
 
-static void show_progress(struct run *run, uint64_t start_ns, uint64_t now_ns)
+void run_sample(const struct run *run, struct result *result)
 {
-	if (now_ns - run->shown_ns < LIVE_PERIOD_NS)
+	*result = run->result;
+	if (run->phase != PHASE_MEASURE)
 		return;
+	result->seconds = (double)(clock_ns() - run->phase_start_ns) / 1e9;
+	result->us_per_tick = result->seconds * 1e6 / (double)(clock_ticks() - run->start_ticks);
+	for (uint32_t i = 0; i < result->work.lanes; i++) {
+		const struct lane *lane = run->side->lanes[i];
 
-	uint64_t ops = count_ops(run);
+		result->ops += lane_ops(lane);
+		for (unsigned op = 0; op < MIXABLE_OPS; op++)
+			result->mixed_ops[op] +=
+				atomic_load_explicit(&lane->mixed_ops[op], memory_order_relaxed);
+		histogram_add(&result->latency, &lane->latency);
+	}
+	endpoints_count(run->team->ends, &result->packets, &result->retransmits);
+	result->packets -= run->start_packets;
+	result->retransmits -= run->start_retransmits;
+}
 
-	report_live(run->report, &run->result.work, (double)(now_ns - start_ns) / 1e9,
-		    (double)(ops - run->shown_ops) * 1e9 / (double)(now_ns - run->shown_ns));
-	run->shown_ns = now_ns;
-	run->shown_ops = ops;
+static void show_progress(struct run *run, uint64_t now_ns)
+{
+	const struct options *options = run->report->options;
+	uint64_t period_ns =
+		options->stats_period_ns != 0 ? options->stats_period_ns : LIVE_PERIOD_NS;
+	uint64_t shown_ns = (uint64_t)(run->shown.seconds * 1e9);
+
+	if ((now_ns - run->phase_start_ns) / period_ns <= shown_ns / period_ns)
+		return;
+	if (options->stats_period_ns == 0 &&
+	    (run->result.reverse || options_want_console(options) || !isatty(STDERR_FILENO))) {
+		run->shown.seconds = (double)(now_ns - run->phase_start_ns) / 1e9;
+		return;
+	}
+
+	struct result so_far;
+
+	run_sample(run, &so_far);
+
+	struct result stretch = so_far;
+
+	result_subtract(&stretch, &run->shown);
+	run->shown = so_far;
+	if (options->stats_period_ns != 0)
+		report_period(run->report, &stretch, so_far.seconds);
+	else
+		report_live(&stretch, so_far.seconds);
 }
 
 /* count is shared out, unless it is FOREVER. */
@@ -92,53 +124,87 @@ static void give_order(const struct run *run, enum order order, uint64_t count)
 	uint32_t lanes = run->result.work.lanes;
 
 	for (uint32_t i = 0; i < lanes; i++) {
-		struct lane *lane = run->team->lanes[i];
+		struct lane *lane = run->side->lanes[i];
 
 		lane->share.count = count == FOREVER ? FOREVER : part_of(count, lanes, i);
+		memset(&lane->latency, 0, sizeof(lane->latency));
+		for (unsigned op = 0; op < MIXABLE_OPS; op++)
+			atomic_store_explicit(&lane->mixed_ops[op], 0, memory_order_relaxed);
 		atomic_store_explicit(&lane->ops, 0, memory_order_relaxed);
 		atomic_store_explicit(&lane->stopping, false, memory_order_relaxed);
 		atomic_store_explicit(&lane->order, order, memory_order_release);
 	}
 }
 
-/* Give an order and see it through. Lanes stop posting after limit_ns, or on a signal. */
-static enum status carry_out(struct run *run, enum order order, uint64_t count, uint64_t limit_ns)
+static void enter(struct run *run, enum phase phase)
 {
-	uint64_t start_ns = clock_ns();
-	uint64_t calm_ns = start_ns;
-
-	run->shown_ns = start_ns;
-	run->shown_ops = 0;
-	give_order(run, order, count);
-	for (bool busy = true; busy;) {
-		crew_work(run->team->crew);
-
-		uint64_t now_ns = clock_ns();
-		bool stop = interrupted() || now_ns - start_ns >= limit_ns;
-
-		if (!interrupted())
-			calm_ns = now_ns;
-		busy = false;
-		for (uint32_t i = 0; i < run->result.work.lanes; i++) {
-			struct lane *lane = run->team->lanes[i];
-
-			if (lane_has_failed(lane)) {
-				report_clear_live(run->report);
-				return complain(lane->status, "%s", lane->failure);
-			}
-			if (stop)
-				atomic_store_explicit(&lane->stopping, true, memory_order_relaxed);
-			busy |= atomic_load_explicit(&lane->obeyed, memory_order_acquire) != order;
-		}
-		if (busy && now_ns - calm_ns > (order == ORDER_CONNECT ? 0 : GRACE_NS)) {
-			report_clear_live(run->report);
-			return complain(STATUS_FAILED, "interrupted while waiting for %s",
-					run->team->lanes[0]->peer);
-		}
-		if (order == ORDER_MEASURE)
-			show_progress(run, start_ns, now_ns);
+	run->phase = phase;
+	run->phase_start_ns = clock_ns();
+	run->calm_ns = run->phase_start_ns;
+	if (phase == PHASE_CONNECT) {
+		give_order(run, ORDER_CONNECT, 0);
+	} else if (phase == PHASE_WARM_UP) {
+		give_order(run, ORDER_WARM_UP, FOREVER);
+	} else if (phase == PHASE_MEASURE) {
+		run->start_ticks = clock_ticks();
+		endpoints_count(run->team->ends, &run->start_packets, &run->start_retransmits);
+		give_order(run, ORDER_MEASURE, run->plan.count != 0 ? run->plan.count : FOREVER);
+	} else if (phase == PHASE_CLOSE) {
+		give_order(run, ORDER_CLOSE, 0);
 	}
-	return STATUS_OK;
+}
+
+static bool time_is_up(const struct run *run, uint64_t elapsed_ns)
+{
+	const struct plan *plan = &run->plan;
+
+	if (run->phase == PHASE_WARM_UP)
+		return elapsed_ns >= plan->warmup_ns;
+	return plan->count == 0 && plan->run_ns != 0 && elapsed_ns >= plan->run_ns;
+}
+
+/* Whether any lane has yet to obey. Lanes stop posting when time is up, or on a signal. */
+static bool watch_lanes(struct run *run, uint64_t elapsed_ns)
+{
+	bool stop = run->stopping || interrupted() || time_is_up(run, elapsed_ns);
+	bool busy = false;
+
+	for (uint32_t i = 0; i < run->result.work.lanes; i++) {
+		struct lane *lane = run->side->lanes[i];
+
+		if (lane_has_failed(lane)) {
+			run->status = complain(lane->status, "%s", lane->failure);
+			return false;
+		}
+		if (stop)
+			atomic_store_explicit(&lane->stopping, true, memory_order_relaxed);
+		busy |= atomic_load_explicit(&lane->obeyed, memory_order_acquire) !=
+			atomic_load_explicit(&lane->order, memory_order_relaxed);
+	}
+	return busy;
+}
+
+/* Whether the server has yet to start, or to end, its half of two-way work. */
+static bool watch_reverse(struct run *run, uint64_t elapsed_ns)
+{
+	const struct workload *work = &run->result.work;
+	uint64_t patience_ns = MEETING_TIMEOUTS * NS_PER_MS * run->report->options->timeout_ms;
+	char outcome[MESSAGE_BYTES];
+
+	if (work->back_port == 0)
+		return false;
+
+	bool present = sessions_have(&run->side->sessions, work->session, outcome);
+
+	if (run->phase == PHASE_MEET && !present && elapsed_ns > patience_ns)
+		run->status = complain(STATUS_FAILED,
+				       "%s didn't connect back to port %" PRIu32
+				       ": see what it says, and let that port through",
+				       peer_of(run), work->back_port);
+	if (run->phase == PHASE_PART && !present && strcmp(outcome, OUTCOME_DONE) != 0)
+		run->status = complain(STATUS_FAILED, "the reverse work of %s failed: %s",
+				       peer_of(run), outcome);
+	return present == (run->phase == PHASE_PART);
 }
 
 /* From the first lane's start of its latest order to the last one's end. */
@@ -148,8 +214,8 @@ static double span_s(const struct run *run)
 	uint64_t end_ns = 0;
 
 	for (uint32_t i = 0; i < run->result.work.lanes; i++) {
-		start_ns = RTE_MIN(start_ns, run->team->lanes[i]->tally.start_ns);
-		end_ns = RTE_MAX(end_ns, run->team->lanes[i]->tally.end_ns);
+		start_ns = RTE_MIN(start_ns, run->side->lanes[i]->tally.start_ns);
+		end_ns = RTE_MAX(end_ns, run->side->lanes[i]->tally.end_ns);
 	}
 	return (double)(end_ns - start_ns) / 1e9;
 }
@@ -161,90 +227,111 @@ static enum status check_fetches(const struct run *run)
 	uint64_t digest = 0;
 
 	for (uint32_t i = 0; i < run->result.work.lanes; i++) {
-		fetches += run->team->lanes[i]->tally.fetches;
-		digest += run->team->lanes[i]->tally.fetch_digest;
+		fetches += run->side->lanes[i]->tally.fetches;
+		digest += run->side->lanes[i]->tally.fetch_digest;
 	}
 	for (uint64_t value = 0; value < fetches; value++)
 		digest -= scramble(value);
 	if (digest == 0)
 		return STATUS_OK;
-	report_clear_live(run->report);
 	return complain(STATUS_FAILED,
 			"verification against %s failed: the fetch-adds have a gap or a repeat",
-			run->team->lanes[0]->peer);
+			peer_of(run));
 }
 
-static void collect(struct run *run)
+static void conclude(struct run *run)
 {
-	struct result *result = &run->result;
+	struct result result;
 
-	result->seconds = span_s(run);
-	for (uint32_t i = 0; i < result->work.lanes; i++)
-		histogram_add(&result->latency, &run->team->lanes[i]->tally.latency);
-	if (run->team->raw) {
-		result->packets = run->team->lanes[0]->tally.raw_frames_sent;
-		result->lost_frames = result->packets - RTE_MIN(result->ops, result->packets);
-	}
-}
-
-static enum status measure(struct run *run, const struct plan *plan)
-{
-	struct result *result = &run->result;
-	uint64_t packets;
-	uint64_t retransmits;
-
-	endpoints_count(run->team->ends, &packets, &retransmits);
-
-	uint64_t start_ns = clock_ns();
-	uint64_t start_ticks = clock_ticks();
-	enum status status = plan->count != 0
-				     ? carry_out(run, ORDER_MEASURE, plan->count, FOREVER)
-				     : carry_out(run, ORDER_MEASURE, FOREVER, plan->run_ns);
-
-	result->seconds = (double)(clock_ns() - start_ns) / 1e9;
-	result->us_per_tick = result->seconds * 1e6 / (double)(clock_ticks() - start_ticks);
-	result->ops = count_ops(run);
-	endpoints_count(run->team->ends, &result->packets, &result->retransmits);
-	result->packets -= packets;
-	result->retransmits -= retransmits;
+	run_sample(run, &result);
 	/* After a failure, other lanes may still be writing their tallies. */
-	if (status == STATUS_OK) {
-		collect(run);
-		status = check_fetches(run);
+	if (run->status == STATUS_OK) {
+		result.seconds = span_s(run);
+		if (run->team->raw) {
+			result.packets = run->side->lanes[0]->tally.raw_frames_sent;
+			result.lost_frames = result.packets - RTE_MIN(result.ops, result.packets);
+		}
+		run->status = check_fetches(run);
 	}
-	result->errors = status != STATUS_OK;
+	result.errors = run->status != STATUS_OK;
+	run->result = result;
 
-	enum status reported = report_result(run->report, result);
+	enum status reported = report_result(run->report, &result);
 
-	return status != STATUS_OK ? status : reported;
+	if (run->status == STATUS_OK)
+		run->status = reported;
 }
 
-enum status run_measure(struct team *team, const struct plan *plan, uint32_t size_bytes,
-			struct report *report)
+static enum phase next_phase(const struct run *run)
 {
-	struct run run = {.team = team, .report = report};
-
-	share_out(&run, plan, size_bytes);
-
-	enum status status = carry_out(&run, ORDER_CONNECT, 0, FOREVER);
-
-	if (status != STATUS_OK)
-		return status;
-	run.result.setup_s = span_s(&run);
-	if (plan->warmup_ns != 0)
-		status = carry_out(&run, ORDER_WARM_UP, FOREVER, plan->warmup_ns);
-	if (status == STATUS_OK)
-		status = measure(&run, plan);
-	return status != STATUS_OK ? status : carry_out(&run, ORDER_CLOSE, 0, FOREVER);
+	if (run->status != STATUS_OK || run->phase == PHASE_PART)
+		return PHASE_IDLE;
+	if (run->phase == PHASE_CONNECT && run->plan.op == OP_RAW && !run->team->raw)
+		return PHASE_CLOSE;
+	if (run->phase == PHASE_MEET && run->plan.warmup_ns == 0)
+		return PHASE_MEASURE;
+	return run->phase + 1;
 }
 
-enum status run_announce(struct team *team, const struct plan *plan, struct report *report)
+void run_tick(struct run *run)
 {
-	struct run run = {.team = team, .report = report};
+	if (run->phase == PHASE_IDLE)
+		return;
 
-	share_out(&run, plan, 0);
+	uint64_t now_ns = clock_ns();
+	uint64_t elapsed_ns = now_ns - run->phase_start_ns;
+	bool busy = run->phase == PHASE_MEET || run->phase == PHASE_PART
+			    ? watch_reverse(run, elapsed_ns)
+			    : watch_lanes(run, elapsed_ns);
 
-	enum status status = carry_out(&run, ORDER_CONNECT, 0, FOREVER);
+	if (!interrupted())
+		run->calm_ns = now_ns;
+	if (busy && run->status == STATUS_OK &&
+	    now_ns - run->calm_ns > (run->phase <= PHASE_MEET ? 0 : GRACE_NS))
+		run->status =
+			complain(STATUS_FAILED, "interrupted while waiting for %s", peer_of(run));
+	if (busy && run->status == STATUS_OK) {
+		if (run->phase == PHASE_MEASURE)
+			show_progress(run, now_ns);
+		return;
+	}
+	if (run->phase == PHASE_CONNECT && run->status == STATUS_OK)
+		run->result.setup_s = span_s(run);
+	if (run->phase == PHASE_MEASURE)
+		conclude(run);
+	enter(run, next_phase(run));
+}
 
-	return status != STATUS_OK ? status : carry_out(&run, ORDER_CLOSE, 0, FOREVER);
+void run_start(struct run *run, struct team *team, const struct plan *plan, uint32_t size_bytes,
+	       struct report *report)
+{
+	uint64_t session;
+
+	arc4random_buf(&session, sizeof(session));
+	*run = (struct run){.team = team, .side = &team->client, .report = report, .plan = *plan};
+	share_out(run, size_bytes, session);
+	enter(run, PHASE_CONNECT);
+}
+
+void run_start_reverse(struct run *run, struct team *team, const struct workload *asked,
+		       struct report *report)
+{
+	*run = (struct run){
+		.team = team,
+		.side = &team->server,
+		.report = report,
+		.plan =
+			{
+				.op = asked->op,
+				.mix = asked->mix,
+				.depth = asked->depth,
+				.qps = asked->qps,
+				.warmup_ns = report->options->plan.warmup_ns,
+				.verify = asked->verify,
+				.single_receives = asked->single_receives,
+			},
+		.result.reverse = true,
+	};
+	share_out(run, asked->size_bytes, asked->session);
+	enter(run, PHASE_CONNECT);
 }

@@ -89,34 +89,40 @@ static inline struct weft_request *add_reply(struct server *server, int index,
 	return reply;
 }
 
-static bool is_intact(const struct session *session, const struct weft_completion *arrival)
+static bool is_intact(const struct session *session, enum op op,
+		      const struct weft_completion *arrival)
 {
 	const struct workload *work = &session->work;
 	uint64_t slot = arrival->immediate % MAX_DEPTH;
 
 	if (!(arrival->flags & WEFT_IMMEDIATE) || arrival->length_bytes != work->size_bytes ||
-	    slot >= work->depth || (arrival->op == WEFT_EVENT_WRITTEN) != (work->op == OP_WRITE))
+	    slot >= work->depth || (arrival->op == WEFT_EVENT_WRITTEN) != (op == OP_WRITE))
 		return false;
-	return payload_matches(work->op == OP_WRITE ? session->memory + slot * work->size_bytes
-						    : arrival->buffer,
+	return payload_matches(op == OP_WRITE ? session->memory + session->layout.write_offset +
+							slot * work->size_bytes
+					      : arrival->buffer,
 			       work->size_bytes, work->session ^ arrival->immediate);
 }
 
 static void check_and_answer(struct server *server, const struct weft_completion *arrival)
 {
 	const struct guest *guest = arrival->context;
+	const struct workload *work = &guest->session->work;
+	enum op op = workload_op_of(work, arrival->immediate);
+
+	if (arrival->op == WEFT_OP_RECV && op != OP_RPC)
+		inbox_recycle(&guest->inbox, arrival->id, &server->reposts);
+	if (!workload_answers(work, op))
+		return;
+
 	struct weft_request *answer = add_reply(server, server->reply_count++, arrival);
 
-	if (!is_intact(guest->session, arrival))
+	if (work->verify && !is_intact(guest->session, op, arrival))
 		answer->immediate |= TICKET_WRONG_BYTES;
 	answer->source = guest->session->memory;
 	answer->length_bytes = 0;
-	if (arrival->op != WEFT_OP_RECV)
+	if (arrival->op != WEFT_OP_RECV || op != OP_RPC)
 		return;
-	if (guest->session->work.op != OP_RPC) {
-		inbox_recycle(&guest->inbox, arrival->id, &server->reposts);
-		return;
-	}
 	/* The echo holds the receive's buffer until its own completion. */
 	answer->id = arrival->id;
 	answer->source = arrival->buffer;
@@ -124,7 +130,7 @@ static void check_and_answer(struct server *server, const struct weft_completion
 	answer->flags &= ~WEFT_QUIET;
 }
 
-/* Anything but an unchecked message. A failure needs nothing: its QP's last event follows. */
+/* Anything but a message with no ticket. A failure needs nothing: its QP's last event follows. */
 static void handle_rarity(struct server *server, const struct weft_completion *completion)
 {
 	const struct guest *guest = completion->context;
@@ -140,7 +146,7 @@ static void handle_rarity(struct server *server, const struct weft_completion *c
 			weft_close(server->lobby.channel, completion->qp, 0);
 	} else if (completion->op == WEFT_OP_RECV_MULTI || completion->op == WEFT_OP_SEND) {
 		inbox_recycle(&guest->inbox, completion->id, &server->reposts);
-	} else if (guest->verify) {
+	} else if (guest->slotted) {
 		check_and_answer(server, completion);
 	}
 }
@@ -155,7 +161,7 @@ static __rte_noinline void handle(struct server *server, int count)
 		const struct guest *guest = message->context;
 
 		if (unlikely(message->op != WEFT_OP_RECV || message->status != 0 ||
-			     guest->verify)) {
+			     guest->slotted)) {
 			server->reply_count = replies;
 			handle_rarity(server, message);
 			replies = server->reply_count;

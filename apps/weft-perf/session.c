@@ -11,16 +11,22 @@
 #include "payload.h"
 #include "process.h"
 
+/* A source, a sink, what reads should find, and two receives for replies. */
+enum {
+	REVERSE_BUFFERS_PER_REQUEST = 5
+};
+
 static const char over_budget[] =
 	"it needs more memory than the server has free: lower --size or --depth, or raise the "
 	"server's --max-memory";
 
 void sessions_init(struct sessions *sessions, struct weft_context *ctx, uint64_t max_memory_bytes,
-		   bool logging)
+		   bool logging, bool reverses)
 {
 	*sessions = (struct sessions){
 		.ctx = ctx,
 		.logging = logging,
+		.reverses = reverses,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.free_bytes = max_memory_bytes,
 	};
@@ -29,30 +35,46 @@ void sessions_init(struct sessions *sessions, struct weft_context *ctx, uint64_t
 static void log_event(const struct sessions *sessions, const struct session *session,
 		      const char *event)
 {
-	if (sessions->logging && session->work.op != OP_RAW)
-		say("%s, %s of %" PRIu32 " B: %s", session->peer, op_names[session->work.op],
-		    session->work.size_bytes, event);
+	const struct workload *work = &session->work;
+	char name[OP_NAME_BYTES];
+
+	if (sessions->logging && work->op != OP_RAW)
+		say("%s, %s of %" PRIu32 " B: %s", session->peer,
+		    workload_name(work->op, &work->mix, name), work->size_bytes, event);
 }
 
 static size_t memory_bytes(const struct workload *work)
 {
-	return work->op == OP_RPC && !work->verify ? work->size_bytes : workload_region_bytes(work);
+	return work->op == OP_RPC && !work->verify ? work->size_bytes
+						   : workload_region(work).total_bytes;
+}
+
+/* With, at most, the buffers of the lanes that do its work in reverse. */
+static size_t charge_bytes(const struct workload *work)
+{
+	size_t reverse_bytes =
+		(size_t)REVERSE_BUFFERS_PER_REQUEST * work->size_bytes * work->depth +
+		(size_t)AREA_BYTES * REVERSE_BUFFERS_PER_REQUEST * work->lanes;
+
+	return memory_bytes(work) + (work->back_port != 0 ? reverse_bytes : 0);
 }
 
 static bool register_region(struct weft_context *ctx, struct session *session)
 {
-	static const uint32_t rights[OP_COUNT] = {
+	static const uint32_t rights[MIXABLE_OPS] = {
 		[OP_WRITE] = WEFT_ACCESS_WRITE,
 		[OP_READ] = WEFT_ACCESS_READ,
 		[OP_FETCH_ADD] = WEFT_ACCESS_ATOMIC,
 	};
-	const struct weft_mr_attr attr = {
+	struct weft_mr_attr attr = {
 		.struct_bytes = sizeof(attr),
 		.addr = session->memory,
 		.length_bytes = session->memory_bytes,
-		.access = rights[session->work.op],
 	};
 
+	for (enum op op = 0; op < MIXABLE_OPS; op++)
+		if (workload_has(&session->work, op))
+			attr.access |= rights[op];
 	if (attr.access == 0)
 		return true;
 	if (weft_mr_register(ctx, &attr, &session->region) != 0)
@@ -80,8 +102,12 @@ static struct session *create(struct weft_context *ctx, const struct workload *w
 	snprintf(session->peer, sizeof(session->peer), "%s", peer);
 	session->memory_bytes = memory_bytes(work);
 	session->memory = payload_alloc(session->memory_bytes);
-	if (session->memory != NULL && (work->op == OP_READ || work->op == OP_RPC))
-		payload_fill(session->memory, session->memory_bytes, work->session);
+	session->layout = workload_region(work);
+	if (session->memory != NULL)
+		payload_fill(session->memory + session->layout.read_offset,
+			     work->op == OP_RPC ? session->memory_bytes
+						: session->layout.read_bytes,
+			     work->session);
 	if (session->memory == NULL || !register_region(ctx, session)) {
 		destroy(session);
 		return NULL;
@@ -106,11 +132,16 @@ static const char *join_locked(struct sessions *sessions, const struct workload 
 {
 	const struct session *other = LIST_FIRST(&sessions->all);
 	struct session *session = find(sessions, work);
-	size_t bytes = guest_bytes + (session == NULL ? memory_bytes(work) : 0);
+	size_t bytes = guest_bytes + (session == NULL ? charge_bytes(work) : 0);
 
 	if (atomic_load_explicit(&sessions->raw_wanted, memory_order_relaxed) ||
 	    (other != NULL && (work->op == OP_RAW || other->work.op == OP_RAW)))
 		return "--op raw needs the server to itself, and it has another client";
+	if (work->back_port != 0 && !sessions->reverses)
+		return "start the server with --two-way too";
+	if (session == NULL && other != NULL &&
+	    (work->back_port != 0 || other->work.back_port != 0))
+		return "--two-way needs the server to itself, and it has another client";
 	if (bytes > sessions->free_bytes)
 		return over_budget;
 	if (session == NULL) {
@@ -144,7 +175,8 @@ void session_leave(struct sessions *sessions, struct session *session, size_t gu
 
 	sessions->free_bytes += guest_bytes;
 	if (last) {
-		sessions->free_bytes += session->memory_bytes;
+		sessions->free_bytes += charge_bytes(&session->work);
+		snprintf(sessions->last_outcome, sizeof(sessions->last_outcome), "%s", outcome);
 		LIST_REMOVE(session, link);
 		if (session->work.op == OP_RAW)
 			atomic_store_explicit(&sessions->raw_wanted, true, memory_order_relaxed);
@@ -154,4 +186,36 @@ void session_leave(struct sessions *sessions, struct session *session, size_t gu
 		return;
 	log_event(sessions, session, outcome);
 	destroy(session);
+}
+
+bool sessions_have(struct sessions *sessions, uint64_t number, char outcome[MESSAGE_BYTES])
+{
+	pthread_mutex_lock(&sessions->lock);
+
+	const struct session *session = LIST_FIRST(&sessions->all);
+
+	while (session != NULL && session->work.session != number)
+		session = LIST_NEXT(session, link);
+	snprintf(outcome, MESSAGE_BYTES, "%s", sessions->last_outcome);
+	pthread_mutex_unlock(&sessions->lock);
+	return session != NULL;
+}
+
+bool sessions_find_two_way(struct sessions *sessions, struct workload *work,
+			   char address[WEFT_ADDRESS_BYTES])
+{
+	pthread_mutex_lock(&sessions->lock);
+
+	const struct session *only = LIST_FIRST(&sessions->all);
+	const char *colon = only != NULL ? strrchr(only->peer, ':') : NULL;
+	bool found = colon != NULL && only->work.back_port != 0;
+
+	/* The client picks the port, but the host is always the one that it came from. */
+	if (found) {
+		*work = only->work;
+		snprintf(address, WEFT_ADDRESS_BYTES, "%.*s:%" PRIu32, (int)(colon - only->peer),
+			 only->peer, work->back_port);
+	}
+	pthread_mutex_unlock(&sessions->lock);
+	return found;
 }

@@ -4,6 +4,7 @@
 #include "workload.h"
 
 #include <endian.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <rte_common.h>
@@ -24,15 +25,20 @@ struct hello {
 	uint32_t lanes;
 	uint16_t op;
 	uint16_t flags;
+	uint32_t qps;
+	uint32_t back_port;
+	struct mix mix;
+	uint8_t reserved[3];
 };
 
 _Static_assert(sizeof(struct hello) == HELLO_BYTES, "a hello has no padding");
 
-static const char magic[8] = "wperf/1";
+static const char magic[8] = "wperf/2";
 
 const char *const op_names[OP_COUNT] = {
 	[OP_RPC] = "rpc",   [OP_SEND] = "send",           [OP_WRITE] = "write",
 	[OP_READ] = "read", [OP_FETCH_ADD] = "fetch-add", [OP_RAW] = "raw",
+	[OP_MIX] = "mix",
 };
 
 /* Enough requests to keep a few MiB in flight, and two however large they are. */
@@ -47,10 +53,64 @@ uint32_t workload_default_depth(enum op op, uint32_t size_bytes)
 	return filling < 2 ? 2 : RTE_MIN(filling, most);
 }
 
-bool workload_is_answered(const struct workload *work)
+const char *workload_name(enum op op, const struct mix *mix, char name[OP_NAME_BYTES])
 {
-	return work->op == OP_RPC ||
-	       (work->verify && (work->op == OP_SEND || work->op == OP_WRITE));
+	size_t used = 0;
+
+	snprintf(name, OP_NAME_BYTES, "%s", op_names[op]);
+	for (unsigned part = 0; op == OP_MIX && part < MIXABLE_OPS; part++)
+		if (mix->weights[part] != 0)
+			used += (size_t)snprintf(name + used, OP_NAME_BYTES - used, "%s%s:%u",
+						 used == 0 ? "" : ",", op_names[part],
+						 mix->weights[part]);
+	return name;
+}
+
+bool workload_has(const struct workload *work, enum op op)
+{
+	return work->op == OP_MIX ? work->mix.weights[op] != 0 : work->op == op;
+}
+
+static unsigned total_weight(const struct mix *mix)
+{
+	unsigned total = 0;
+
+	for (unsigned op = 0; op < MIXABLE_OPS; op++)
+		total += mix->weights[op];
+	return total;
+}
+
+/* Steps of the golden ratio interleave the operations, and keep any stretch close to the mix. */
+enum op workload_op_of(const struct workload *work, uint64_t ticket)
+{
+	if (work->op != OP_MIX)
+		return work->op;
+
+	uint64_t fraction = ticket / MAX_DEPTH * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	uint64_t place = fraction * total_weight(&work->mix) >> 32;
+	enum op op = 0;
+
+	while (place >= work->mix.weights[op])
+		place -= work->mix.weights[op++];
+	return op;
+}
+
+uint32_t workload_payload_bytes(const struct workload *work, enum op op)
+{
+	return op == OP_FETCH_ADD ? sizeof(uint64_t) : work->size_bytes;
+}
+
+bool workload_answers(const struct workload *work, enum op op)
+{
+	return op == OP_RPC || (work->verify && (op == OP_SEND || op == OP_WRITE));
+}
+
+bool workload_has_answers(const struct workload *work)
+{
+	for (enum op op = 0; op < MIXABLE_OPS; op++)
+		if (workload_has(work, op) && workload_answers(work, op))
+			return true;
+	return false;
 }
 
 uint32_t workload_places(const struct workload *work)
@@ -60,19 +120,23 @@ uint32_t workload_places(const struct workload *work)
 	return fitting == 0 ? 1 : RTE_MIN(fitting, (uint32_t)BATCH);
 }
 
-size_t workload_region_bytes(const struct workload *work)
+struct region_layout workload_region(const struct workload *work)
 {
-	if (work->op == OP_FETCH_ADD)
-		return sizeof(uint64_t);
-	if (work->op != OP_WRITE && work->op != OP_READ)
-		return 0;
-
 	/* A region can't be empty. */
 	size_t size_bytes = RTE_MAX(work->size_bytes, 1U);
+	size_t pumped_bytes = size_bytes * workload_places(work) * work->lanes;
+	bool slotted = workload_is_slotted(work);
+	struct region_layout layout = {0};
 
-	if (!work->verify)
-		return size_bytes * workload_places(work) * work->lanes;
-	return work->op == OP_READ ? size_bytes + READ_SLACK_BYTES : size_bytes * work->depth;
+	if (workload_has(work, OP_FETCH_ADD))
+		layout.read_offset = RTE_CACHE_LINE_MIN_SIZE;
+	if (workload_has(work, OP_READ))
+		layout.read_bytes = slotted ? size_bytes + READ_SLACK_BYTES : pumped_bytes;
+	layout.write_offset = layout.read_offset + layout.read_bytes;
+	layout.total_bytes = layout.write_offset;
+	if (workload_has(work, OP_WRITE))
+		layout.total_bytes += slotted ? size_bytes * work->depth : pumped_bytes;
+	return layout;
 }
 
 void workload_encode(const struct workload *work, uint8_t hello[HELLO_BYTES])
@@ -82,6 +146,9 @@ void workload_encode(const struct workload *work, uint8_t hello[HELLO_BYTES])
 		.size_bytes = htole32(work->size_bytes),
 		.depth = htole32(work->depth),
 		.lanes = htole32(work->lanes),
+		.qps = htole32(work->qps),
+		.back_port = htole32(work->back_port),
+		.mix = work->mix,
 		.op = htole16(work->op),
 		.flags = htole16((work->verify ? HELLO_VERIFY : 0) |
 				 (work->single_receives ? HELLO_SINGLE_RECEIVES : 0)),
@@ -110,11 +177,18 @@ const char *workload_decode(struct workload *work, const uint8_t *hello, size_t 
 		.size_bytes = le32toh(wire.size_bytes),
 		.depth = le32toh(wire.depth),
 		.lanes = le32toh(wire.lanes),
+		.qps = le32toh(wire.qps),
+		.back_port = le32toh(wire.back_port),
+		.mix = wire.mix,
 		.verify = flags & HELLO_VERIFY,
 		.single_receives = flags & HELLO_SINGLE_RECEIVES,
 	};
 	if (work->size_bytes > WEFT_MAX_MESSAGE_BYTES || work->depth > MAX_DEPTH ||
 	    work->lanes == 0 || work->lanes > WEFT_MAX_ENGINES || work->lanes > work->depth)
 		return "the size, depth or number of engines is out of range";
+	if (work->op == OP_MIX && total_weight(&work->mix) == 0)
+		return "the mix has no operation";
+	if (work->back_port != 0 && (work->op == OP_RAW || work->qps == 0 || work->qps > MAX_QPS))
+		return "that work can't be done both ways";
 	return NULL;
 }

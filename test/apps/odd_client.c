@@ -39,6 +39,8 @@ int main(int argc, char **argv)
 	static const struct workload sound = {.size_bytes = 8, .depth = 1, .lanes = 1};
 	static const struct workload unsound[] = {
 		{.op = OP_COUNT, .depth = 1, .lanes = 1},
+		{.op = OP_MIX, .depth = 1, .lanes = 1},
+		{.depth = 1, .lanes = 1, .qps = 0, .back_port = 1},
 		{.size_bytes = UINT32_MAX, .depth = 1, .lanes = 1},
 		{.depth = 0, .lanes = 1},
 		{.depth = MAX_DEPTH + 1, .lanes = 1},

@@ -22,6 +22,8 @@ EAL = ("--no-huge -m 512 --no-pci --no-shconf --no-telemetry "
 ONE_LCORE = f"--lcores 0@{CPUS[0]} {EAL}"
 TWO_LCORES = f"--lcores 0@{CPUS[0]},1@{CPUS[-1]} {EAL}"
 BRIEFLY = "--warmup 1ms --json"
+OPS = ("rpc", "send", "write", "read", "fetch-add")
+FAULTS = "--fault loss=0.1,reorder=0.1,duplicate=0.1,corrupt=0.05,seed=7"
 PATIENCE_S = 60
 
 Record = dict[str, Any]

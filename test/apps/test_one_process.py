@@ -9,11 +9,9 @@ import signal
 import tempfile
 from pathlib import Path
 
-from programs import (BRIEFLY, BUILD, CPUS, EAL, ONE_LCORE, PATIENCE_S, PERF,
-                      TWO_LCORES, ProgramTest)
+from programs import (BRIEFLY, BUILD, CPUS, EAL, FAULTS, ONE_LCORE, OPS,
+                      PATIENCE_S, PERF, TWO_LCORES, ProgramTest)
 
-OPS = ("rpc", "send", "write", "read", "fetch-add")
-FAULTS = "--fault loss=0.1,reorder=0.1,duplicate=0.1,corrupt=0.05,seed=7"
 NOBODY = 65534
 
 
@@ -158,6 +156,20 @@ class OneProcess(ProgramTest):
         self.assertNotIn(b"\n", shown)
         [record] = self.stop(process, signal.SIGINT).records
         self.assertTrue(record["ops"] > 0 and record["seconds"] < 100)
+
+    def test_the_eal_leaves_no_files_but_those_of_others(self) -> None:
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        environment = os.environ | {"RUNTIME_DIRECTORY": str(folder)}
+        sharing = ONE_LCORE.replace("--no-shconf --no-telemetry", "")
+        owner = self.start(f"{sharing} -- --listen 127.0.0.1:0 --device udp",
+                           env=environment)
+        owner.await_text("listening")
+        files = sorted(folder.glob("dpdk/*/*"))
+        self.assertIn("config", [file.name for file in files])
+        self.measure("--count 1", env=environment)
+        self.assertEqual(sorted(folder.glob("dpdk/*/*")), files)
+        self.stop(owner)
+        self.assertEqual(list(folder.glob("dpdk/*/*")), [])
 
     def test_unwritable_results_are_a_failure(self) -> None:
         with open("/dev/full", "w") as full:

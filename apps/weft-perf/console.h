@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The console: commands from a terminal, a pipe or a file, carried out while traffic flows. */
+#ifndef PERF_CONSOLE_H
+#define PERF_CONSOLE_H
+
+#include "station.h"
+
+enum {
+	/* Of a command, with its terminator. */
+	LINE_BYTES = 512
+};
+
+/* The main thread owns it. */
+struct console {
+	struct station *station;
+	struct options *options; /* The station's, which "set" changes. */
+	char fault[LINE_BYTES];  /* What options->fault points to once it has been set. */
+	FILE *out;               /* For words: standard error when standard output is for JSON. */
+	bool quitting;
+	enum status status; /* For the process to exit with. */
+	/* What "clear stats" saw at the client's end and the server's, and in which contexts. */
+	struct result cleared_results[2];
+	struct weft_stats cleared_counters[2];
+	unsigned cleared_restarts;
+};
+
+/* Take commands until told to quit. The station has been started. */
+enum status console_run(struct station *station, struct options *options);
+
+/*
+ * Let traffic flow for about a millisecond. Returns false if a command should wait no longer,
+ * because a run has failed or a signal has come.
+ */
+bool console_work(struct console *console);
+
+/* Start afresh after a failure, or to open the contexts with other options. */
+void console_restart(struct console *console);
+
+/* End the run, if there is one, which prints its result. */
+void console_stop(struct console *console);
+
+#endif
