@@ -223,23 +223,24 @@ void act_reopen_channel(struct app *app)
 bool end_may_fail(const struct end *end, int status)
 {
 	const struct end *peer = end->peer;
-	const bool is_unanswered = end->is_client && !end->is_connected;
+	const bool is_unanswered = peer != NULL && end->is_client && !end->is_connected;
+	const bool may_reset = end_is_troubled(end) || (peer != NULL && peer->is_closing);
+	const bool may_be_refused = is_unanswered && (may_reset || peer->machine->may_refuse);
+	const bool may_lack_room = is_unanswered && world.has_tight_limits;
 
 	switch (status) {
 	case -ECANCELED:
 		return end->is_closing;
 	case -ECONNRESET:
-		return end_is_troubled(end) || (peer != NULL && peer->is_closing);
+		return may_reset;
 	case -ETIMEDOUT:
 		return end_is_troubled(end) || now_ns() >= end->drain_ns;
 	case -ECONNREFUSED:
-		return is_unanswered &&
-		       (peer->is_closing || peer->machine->may_refuse || end_is_troubled(end));
+		return may_be_refused;
 	case -ENOSPC:
-		return is_unanswered && world.has_tight_limits;
+		return may_lack_room;
 	case -ENOTCONN:
-		return end->is_closing || end_may_fail(end, -ECONNRESET) ||
-		       end_may_fail(end, -ECONNREFUSED) || end_may_fail(end, -ENOSPC);
+		return end->is_closing || may_reset || may_be_refused || may_lack_room;
 	default:
 		return false;
 	}

@@ -40,11 +40,11 @@ void request_end(struct request *request, enum outcome outcome)
 		"request %u changed bytes that it should have left", id_of(request));
 }
 
-static bool may_change(const struct request *request, const struct request *earlier)
+static bool may_change(const struct request *later, const struct request *request)
 {
-	return (request->posted.op == WEFT_OP_WRITE || request->posted.op == WEFT_OP_ATOMIC) &&
-	       request->offset < earlier->offset + earlier->posted.length_bytes &&
-	       earlier->offset < request->offset + request->posted.length_bytes;
+	return (later->posted.op == WEFT_OP_WRITE || later->posted.op == WEFT_OP_ATOMIC) &&
+	       later->offset < request->offset + request->posted.length_bytes &&
+	       request->offset < later->offset + later->posted.length_bytes;
 }
 
 /* Success means done: the bytes are there now, unless a later request may have covered them. */
