@@ -170,8 +170,11 @@ static void on_message(struct app *app, struct request *receive,
 	if (!multi)
 		buffer_read(&receive->buffer, scratch, bytes);
 	record_arrival(app, completion, content_of(multi ? completion->buffer : scratch, bytes));
-	if (!multi)
-		succeed(receive);
+	if (multi)
+		return;
+	succeed(receive);
+	if (world.reposts && receive->end->state == OPEN)
+		post_receive(receive->end, receive->buffer.bytes, false);
 }
 
 static void on_ending(struct app *app, const struct weft_completion *completion)

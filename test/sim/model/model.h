@@ -151,6 +151,7 @@ struct world {
 	double blunder;        /* The chance that a request is one that must fail. */
 	bool has_tight_limits;
 	bool wraps;
+	bool reposts;     /* A receive that has taken its message is replaced at once. */
 	bool floods;      /* Deep channels, and long runs of requests. */
 	uint32_t streams; /* Long reads that an engine serves at once. */
 	bool is_settling;

@@ -200,6 +200,7 @@ void world_create(uint64_t seed, uint32_t hosts, bool traces)
 	world.blunder = (double)ONE_OF(0, 1, 10) / 100;
 	world.has_tight_limits = chance(0.15);
 	world.wraps = chance(0.5);
+	world.reposts = chance(0.3);
 	world.floods = world.memory_bytes <= 8192 && chance(0.05);
 	world.streams = (uint32_t)ONE_OF(4, 4096) + 3 * world.machine_count;
 
