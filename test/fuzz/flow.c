@@ -147,6 +147,7 @@ static void step(struct input *input)
 			rig_join(&rig);
 		break;
 	default:
+		rig.peer.data_flags = choice & 64 ? WF_PACKET_FOLLOWED : 0;
 		add_record(input);
 		if (!(choice & 16))
 			rig_send_records(&rig);

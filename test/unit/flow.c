@@ -134,6 +134,28 @@ static void only_the_missing_packet_is_resent(void)
 	CU_ASSERT(completion().status == 0);
 }
 
+static void a_queue_counted_in_bytes_takes_more_small_packets(void)
+{
+	rig.peer.offer.queue_packets = 1;
+	rig.peer.offer.queue_bytes = 3 * WEFT_MIN_PACKET_BYTES;
+	rig_join(&rig);
+	post((struct weft_request){.op = WEFT_OP_SEND,
+				   .qp = accept_qp(),
+				   .source = payload,
+				   .length_bytes = sizeof(payload)});
+	CU_ASSERT(capture(0) == 3);
+}
+
+static void a_followed_packet_is_acknowledged_only_out_of_order(void)
+{
+	rig_join(&rig);
+	rig_send(&rig, WF_PACKET_DATA | WF_PACKET_FOLLOWED, NULL, 0, 0);
+	CU_ASSERT(capture(0) == 0);
+	rig.peer.header.seq += 2;
+	rig_send(&rig, WF_PACKET_DATA | WF_PACKET_FOLLOWED, NULL, 0, 0);
+	CU_ASSERT(capture(0) == 1);
+}
+
 static void silence_draws_single_probes_that_back_off(void)
 {
 	send_four();
@@ -173,6 +195,8 @@ CU_TestInfo flow_tests[] = {
 	TEST(packets_beyond_a_gap_are_reported_and_wait),
 	TEST(pieces_join_in_any_order),
 	TEST(only_the_missing_packet_is_resent),
+	TEST(a_queue_counted_in_bytes_takes_more_small_packets),
+	TEST(a_followed_packet_is_acknowledged_only_out_of_order),
 	TEST(silence_draws_single_probes_that_back_off),
 	TEST(an_acknowledgement_of_unsent_packets_is_dropped),
 	TEST(a_peer_that_talks_but_never_acknowledges_is_dead),

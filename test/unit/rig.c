@@ -242,7 +242,8 @@ void rig_record(struct rig *rig, unsigned type, uint32_t qp_id, uint32_t flags, 
 
 void rig_send_records(struct rig *rig)
 {
-	rig_send(rig, WF_PACKET_DATA, rig->peer.records, rig->peer.record_bytes, 0);
+	rig_send(rig, WF_PACKET_DATA | rig->peer.data_flags, rig->peer.records,
+		 rig->peer.record_bytes, 0);
 	rig->peer.header.seq++;
 	rig->peer.record_bytes = 0;
 }

@@ -32,6 +32,7 @@ struct rig_peer {
 	struct wf_handshake answer; /* The node's latest handshake packet to it. */
 	uint16_t sent_end;          /* Just past the furthest place that the node has sent. */
 	uint32_t sent_number;       /* Of the node's latest stream packet. */
+	uint8_t data_flags;         /* For the type of its DATA packets. */
 	uint32_t record_bytes;
 	uint8_t records[RIG_PACKET_BYTES - WF_HEADER_BYTES]; /* For its next DATA packet. */
 };
