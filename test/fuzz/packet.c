@@ -38,7 +38,7 @@ static void write_template(uint8_t *packet, unsigned help)
 		wf_header_encode(packet, &peer->header);
 		peer->header.number++;
 	} else if (help & HELP_QUOTE && rig.sent_count != 0) {
-		memcpy(packet, rig.sent[WF_MIN(rig.sent_count, RIG_KEPT_PACKETS) - 1].bytes,
+		memcpy(packet, rig.sent[(rig.sent_count - 1) % RIG_KEPT_PACKETS].bytes,
 		       WF_HEADER_BYTES);
 	}
 }

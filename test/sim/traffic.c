@@ -251,6 +251,14 @@ static int compare_ns(const void *left, const void *right)
 	return (*a > *b) - (*a < *b);
 }
 
+/* The samples must be sorted. */
+static double small_us(const struct run *run, uint32_t percentile)
+{
+	const uint64_t latency_ns = run->small_ns[run->small_count * percentile / 100];
+
+	return (double)latency_ns / 1000;
+}
+
 static uint64_t age_ns(const struct run *run)
 {
 	return run->network.agenda.now_ns - START_NS;
@@ -294,8 +302,8 @@ static struct traffic_result measure(struct run *run, FILE *trace)
 	result.dropped = dropped / (dropped + (double)(link->packets - before.packets));
 	result.resent_packets += resent_packets(run);
 	result.failures = run->failures + (run->plan.small != 0 && run->small_count < 100);
-	result.small_p50_us = (double)run->small_ns[run->small_count / 2] / 1000;
-	result.small_p99_us = (double)run->small_ns[run->small_count * 99 / 100] / 1000;
+	result.small_p50_us = small_us(run, 50);
+	result.small_p99_us = small_us(run, 99);
 	return result;
 }
 

@@ -87,7 +87,7 @@ static void the_target_executes_the_requests_and_sends_the_results(void)
 	rig_join(&rig);
 	memory.counters[0] = 0x0102;
 	memory.counters[1] = 0x0304;
-	memory.phase = CMPLXF(1, 2);
+	memory.phase = 1 + 2 * I;
 	memory.wide = OLD_WIDE;
 	CU_ASSERT(register_memory(&memory, sizeof(memory),
 				  WEFT_ACCESS_READ | WEFT_ACCESS_WRITE | WEFT_ACCESS_ATOMIC) ==
@@ -99,7 +99,7 @@ static void the_target_executes_the_requests_and_sends_the_results(void)
 	CU_ASSERT(completion().immediate == IMMEDIATE && strcmp(message, "hi") == 0);
 	CU_ASSERT(completion().immediate == IMMEDIATE && strcmp(memory.text, "abc") == 0);
 	CU_ASSERT(memory.counters[0] == 0x0103 && memory.counters[1] == 0x0403);
-	CU_ASSERT(memory.wide == NEW_WIDE && memory.phase == CMPLXF(-2, 1));
+	CU_ASSERT(memory.wide == NEW_WIDE && memory.phase == -2 + I);
 	check_sent(results_out);
 }
 
@@ -148,7 +148,7 @@ static void the_initiator_sends_the_requests_and_takes_the_results(void)
 		CU_ASSERT(done.id == i && done.status == 0 && done.op == requests[i].op);
 	}
 	CU_ASSERT(counters[0] == 0x0102 && counters[1] == 0x0304);
-	CU_ASSERT(wide == OLD_WIDE && phase == CMPLXF(1, 2) && strcmp(text, "abc") == 0);
+	CU_ASSERT(wide == OLD_WIDE && phase == 1 + 2 * I && strcmp(text, "abc") == 0);
 }
 
 CU_TestInfo capture_tests[] = {

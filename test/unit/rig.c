@@ -109,9 +109,7 @@ static void empty_outbox(struct rig *rig)
 
 	for (uint32_t i = 0; i < outbox->count; i++) {
 		const struct weft_tx_packet *packet = &outbox->packets[i];
-		struct rig_packet unkept;
-		struct rig_packet *copy =
-			rig->sent_count < RIG_KEPT_PACKETS ? &rig->sent[rig->sent_count] : &unkept;
+		struct rig_packet *copy = &rig->sent[rig->sent_count % RIG_KEPT_PACKETS];
 
 		copy->length_bytes = (uint32_t)packet->data_bytes + packet->tail_bytes;
 		RIG_REQUIRE(copy->length_bytes <= RIG_PACKET_BYTES);

@@ -45,7 +45,7 @@ struct rig {
 	struct wf_roster roster;
 	struct rig_peer peer;
 	uint64_t sent_bytes;
-	uint32_t sent_count; /* Zero it to start a capture; the first RIG_KEPT_PACKETS are kept. */
+	uint32_t sent_count; /* Zero it to start a capture; the last RIG_KEPT_PACKETS are kept. */
 	struct rig_packet sent[RIG_KEPT_PACKETS];
 };
 
