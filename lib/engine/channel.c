@@ -5,6 +5,11 @@
 
 #include "engine/engine.h"
 
+/* An engine's thread stands aside for a run of control calls, so they poll in its place. */
+enum {
+	CALLS_PER_POLL = 32
+};
+
 struct wf_node *wf_control_begin(struct weft_channel *channel)
 {
 	struct wf_engine *engine = channel->engine;
@@ -25,6 +30,8 @@ int wf_control_end(struct weft_channel *channel, int result)
 	struct wf_engine *engine = channel->engine;
 
 	wf_engine_transmit(engine, 0);
+	if (!channel->is_inline && ++engine->borrowed_calls % CALLS_PER_POLL == 0)
+		wf_engine_poll(engine);
 	wf_sleepers_wake(engine);
 	if (channel->is_inline)
 		wf_lock_leave(&engine->lock);

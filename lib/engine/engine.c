@@ -287,7 +287,10 @@ uint64_t wf_engine_deadline(const struct wf_engine *engine)
 
 unsigned wf_engine_run_once(struct wf_engine *engine)
 {
-	wf_lock_enter(&engine->lock);
+	if (unlikely(!wf_lock_try_enter(&engine->lock))) {
+		wf_lock_reclaim_after_run(&engine->lock);
+		engine->borrowed_calls = 0;
+	}
 	wf_count(&engine->polls, 1);
 
 	const unsigned count = wf_engine_poll(engine);

@@ -33,8 +33,9 @@ struct wf_engine {
 	uint64_t hold_acks_ns;
 	uint32_t channel_count;
 	uint8_t tending_put_off;
-	uint8_t short_gaps;  /* Between readings of the clock, in a row. */
-	uint8_t blind_polls; /* That may yet go without one. */
+	uint8_t short_gaps;     /* Between readings of the clock, in a row. */
+	uint8_t blind_polls;    /* That may yet go without one. */
+	uint8_t borrowed_calls; /* Control calls on ring channels since its own thread had it. */
 	/* For good, once it has had a ring channel. Relaxed: the lock orders what follows. */
 	_Atomic bool serves_rings;
 	struct weft_channel *channels[WEFT_MAX_CHANNELS];

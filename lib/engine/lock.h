@@ -19,6 +19,8 @@ struct wf_lock {
 	 * cheap. */
 	_Atomic bool lent;
 	_Atomic bool owner_waits; /* Relaxed: a hint that borrowers should let it in. */
+	/* Borrowings and returns, counted under the mutex. Relaxed: a hint that more may follow. */
+	_Atomic uint32_t turns;
 	pthread_mutex_t mutex;
 };
 
@@ -31,21 +33,31 @@ void wf_lock_init(struct wf_lock *lock);
 void wf_lock_destroy(struct wf_lock *lock);
 void wf_lock_borrow(struct wf_lock *lock);
 void wf_lock_return(struct wf_lock *lock);
+/* The owner's ways in, once wf_lock_try_enter() has failed. */
 void wf_lock_reclaim(struct wf_lock *lock);
+/* This one first lets borrowings that follow closely go on a little, so they share one barrier. */
+void wf_lock_reclaim_after_run(struct wf_lock *lock);
 
 WF_INLINE void wf_compiler_barrier(void)
 {
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-WF_INLINE void wf_lock_enter(struct wf_lock *lock)
+WF_INLINE bool wf_lock_try_enter(struct wf_lock *lock)
 {
 	atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
 	wf_compiler_barrier();
 	/* Relaxed: only this thread clears it, and does so under the mutex. */
 	if (unlikely(atomic_load_explicit(&lock->lent, memory_order_relaxed)))
-		wf_lock_reclaim(lock);
+		return false;
 	wf_compiler_barrier();
+	return true;
+}
+
+WF_INLINE void wf_lock_enter(struct wf_lock *lock)
+{
+	if (unlikely(!wf_lock_try_enter(lock)))
+		wf_lock_reclaim(lock);
 }
 
 WF_INLINE void wf_lock_leave(struct wf_lock *lock)

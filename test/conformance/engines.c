@@ -230,6 +230,27 @@ TEST(one_engine_serves_the_ring_channels_of_many_threads)
 	workers_await(SHARING_THREADS);
 }
 
+static void query_without_pause(void *argument)
+{
+	const struct end *end = argument;
+
+	while (worker_continues())
+		CHECK_NE(qp_info(*end).packet_bytes, 0);
+}
+
+TEST(control_calls_without_pause_do_not_stop_an_engine)
+{
+	struct channel *to = ring_channel(&server, 0);
+	struct pair *queried = blank(sizeof(*queried));
+
+	*queried = join(ring_channel(&client, 0), to);
+	struct pair p = join(ring_channel(&client, 0), to);
+
+	worker_start(query_without_pause, &queried->client, queried->client.channel);
+	CHECK_TRANSFERS(p, 256 * KIB);
+	workers_join();
+}
+
 TEST(the_application_may_run_the_engines)
 {
 	client.attr.flags = server.attr.flags = WEFT_CONTEXT_APP_POLLS_ENGINES;
