@@ -4,6 +4,7 @@ lib_include = [public_include, include_directories('.')]
 
 # The protocol does no I/O, so tests and fuzzers can compile it by itself.
 protocol_sources = files(
+        'base/index.c',
         'base/pool.c',
         'base/siphash.c',
         'device/error.c',
@@ -30,12 +31,16 @@ protocol_sources = files(
         'ops/execute.c',
         'ops/initiator.c',
         'ops/ledger.c',
+        'ops/match.c',
         'ops/node.c',
         'ops/post.c',
         'ops/qp.c',
         'ops/receive.c',
         'ops/scatter.c',
         'ops/stream.c',
+        'ops/tag_receive.c',
+        'ops/tag_send.c',
+        'ops/tag_store.c',
         'ops/target.c',
         'ops/transmit.c',
         'transform/seal.c',

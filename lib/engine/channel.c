@@ -47,7 +47,9 @@ static int read_attr(const struct weft_context *ctx, struct weft_channel_attr *a
 	if (wf_attr_read(attr, sizeof(*attr), given, "weft_channel_attr") ||
 	    LIMIT(engine, 0, 0, ctx->roster.count - 1) || LIMIT(mode, 0, 0, WEFT_MODE_RING) ||
 	    LIMIT(request_depth, 4096, 2, 1 << 16) || LIMIT(receive_depth, 4096, 1, 1 << 20) ||
-	    LIMIT(arrival_depth, 4096, 1, 1 << 16) || LIMIT(max_bindings, 4096, 1, 1 << 20))
+	    LIMIT(arrival_depth, 4096, 1, 1 << 16) || LIMIT(max_bindings, 4096, 1, 1 << 20) ||
+	    LIMIT(max_unexpected, 1 << 18, 1, WF_MAX_ID) ||
+	    LIMIT(max_unexpected_kib, 1 << 16, 1, 1 << 30))
 		return -EINVAL;
 	return 0;
 }

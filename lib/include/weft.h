@@ -32,6 +32,8 @@ extern "C" {
 #define WEFT_MAX_IOV 16
 /** Longest payload that #WEFT_INLINE copies. */
 #define WEFT_MAX_INLINE_BYTES 256
+/** Longest tagged send that travels before a receive has matched it. */
+#define WEFT_MAX_EAGER_BYTES 16384
 /** Longest vector that one atomic request works on. */
 #define WEFT_MAX_ATOMIC_BYTES 512
 /** Most private data in a connect, accept or reject. */
@@ -256,6 +258,10 @@ struct weft_channel_attr {
 	uint32_t arrival_depth;
 	/** Bound keys alive at once. Default 4096, at most 2^20. */
 	uint32_t max_bindings;
+	/** Tagged messages kept until a receive matches. Default 2^18, below 2^24. */
+	uint32_t max_unexpected;
+	/** Memory for their payloads; beyond it, senders keep them. Default 65,536. */
+	uint32_t max_unexpected_kib;
 };
 
 /**
@@ -594,6 +600,13 @@ enum weft_op {
 	WEFT_OP_READ,
 	/** Apply atomic_op at key and remote_addr. The old values go to buffer, unless NULL. */
 	WEFT_OP_ATOMIC,
+	/**
+	 * Send to the oldest #WEFT_OP_RECV_TAGGED that matches tag, now or later. Such
+	 * sends are ordered in matching only. One that is longer than
+	 * #WEFT_MAX_EAGER_BYTES, or that the peer has no room to keep, ends only once it
+	 * has been received: later completions pass it, and don't vouch for it.
+	 */
+	WEFT_OP_SEND_TAGGED,
 	/** Kill a key that weft_bind() made for this QP. It doesn't wait its turn. */
 	WEFT_OP_INVALIDATE,
 	/** Take one message. */
@@ -605,6 +618,20 @@ enum weft_op {
 	 * remain or the next message doesn't fit.
 	 */
 	WEFT_OP_RECV_MULTI,
+	/**
+	 * Take the oldest tagged message whose tag equals this one outside the bits
+	 * of ignore. One that is too long is cut short: the status is -EMSGSIZE, and
+	 * the other fields are as on success, with the message's whole length. A
+	 * short message stays in a shared queue when its QP closes: qp is then the
+	 * queue's, and context still what the QP's was.
+	 */
+	WEFT_OP_RECV_TAGGED,
+	/** Take the message that a #WEFT_OP_CLAIM set aside. With no buffer, discard it. */
+	WEFT_OP_RECV_CLAIMED,
+	/** Report at once what a #WEFT_OP_RECV_TAGGED would take, or fail with -ENOMSG. */
+	WEFT_OP_PEEK,
+	/** The same, and set that message aside under the completion's claim. */
+	WEFT_OP_CLAIM,
 
 	/** A peer's write with immediate data has landed. It uses no receive. */
 	WEFT_EVENT_WRITTEN = 32,
@@ -617,15 +644,21 @@ enum weft_op {
 	WEFT_EVENT_CONNECTED,
 	/** The QP's last event. Status 0 means that one end drained it. */
 	WEFT_EVENT_CLOSED,
+	/**
+	 * The channel is at max_unexpected, so this QP and perhaps others are held up
+	 * at a tagged message that nothing matches. Its status is -ENOSPC. It comes
+	 * again only after half of the messages have been taken.
+	 */
+	WEFT_EVENT_FULL,
 };
 
 /** Flags of a request. */
 enum weft_request_flags {
-	/** Send, write, read, atomic, invalidate: no completion unless it fails. */
+	/** Any but a receive: no completion unless it fails. */
 	WEFT_QUIET = 1 << 0,
-	/** Send, write: copy the payload now, so that the buffer is free on return. */
+	/** Sends, write: copy the payload now, so that the buffer is free on return. */
 	WEFT_INLINE = 1 << 1,
-	/** Send, write: deliver immediate to the peer. Also set in the peer's completion. */
+	/** Sends, write: deliver immediate to the peer. Also set in the peer's completion. */
 	WEFT_IMMEDIATE = 1 << 2,
 	/** Send: kill the peer's bound key in key. Also set in the peer's completion. */
 	WEFT_INVALIDATE = 1 << 3,
@@ -658,15 +691,21 @@ struct weft_request {
 	union {
 		uint64_t remote_addr;    /**< An offset, or see #WEFT_ACCESS_VIRTUAL. */
 		uint64_t min_free_bytes; /**< #WEFT_OP_RECV_MULTI */
+		/** Tagged receive, peek, claim: only from QPs with this context, unless NULL. */
+		const void *from;
 	};
-	uint64_t key;
+	union {
+		uint64_t key;
+		uint64_t ignore; /**< Bits of the tag that don't count in matching. */
+		uint64_t claim;  /**< #WEFT_OP_RECV_CLAIMED */
+	};
 	union {
 		uint64_t immediate;
 		/** Atomic. It and compare are copied at once if length_bytes is at most 128. */
 		const void *operand;
 	};
 	union {
-		uint64_t tag;        /**< Reserved. */
+		uint64_t tag;        /**< Tagged operations. */
 		const void *compare; /**< Conditional and masked swaps. */
 	};
 	uint32_t length_bytes; /**< Ignored with a scatter list. */
@@ -690,6 +729,7 @@ struct weft_request {
  * - -ECANCELED: cancelled, behind a failed request, or closed by this end.
  * - -ENOTCONN: posted to a QP that is closing, closed or not yet accepted, or
  *   to a queue that doesn't take it.
+ * - -ENOMSG: no tagged message matches a peek or a claim.
  * - -ECONNREFUSED: rejected, or nobody listens there.
  * - -ENOSPC: one end is at max_qps, max_peers or max_pending.
  * - -ECONNRESET: the peer closed the QP, left or restarted.
@@ -707,8 +747,11 @@ struct weft_completion {
 	/** Where a message or a peer's write landed; NULL for a scatter list. */
 	void *buffer;
 	uint64_t immediate;    /**< If #WEFT_IMMEDIATE is set. */
-	uint64_t tag;          /**< Reserved. */
-	uint32_t invalidated;  /**< The key, if #WEFT_INVALIDATE is set. */
+	uint64_t tag;          /**< A tagged message's. */
+	union {
+		uint32_t invalidated; /**< The key, if #WEFT_INVALIDATE is set. */
+		uint32_t claim;       /**< #WEFT_OP_CLAIM */
+	};
 	uint32_t length_bytes; /**< Bytes moved. */
 	int32_t status;
 	uint8_t op;          /**< #weft_op */

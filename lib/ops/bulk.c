@@ -5,6 +5,7 @@
  * a read's result is a run of packets that each need only a copy to the next bytes of one buffer.
  */
 #include "ops/ops.h"
+#include "ops/tags.h"
 #include "ops/target.h"
 
 /* Where a run's payload goes. */
@@ -38,7 +39,13 @@ static bool find_sink(struct wf_node *node, const struct wf_qp *qp, unsigned typ
 		return work->is_long && sink_into(sink, &work->request, 0, &work->done_bytes,
 						  work->request.length_bytes);
 	}
-	if (type != WF_RECORD_MORE || !(qp->flags & WF_QP_RECEIVING))
+	if (type == WF_RECORD_PUSH && busy->pulling.first != busy->to_pull) {
+		struct wf_work *receive = busy->pulling.first;
+
+		return sink_into(sink, &receive->request, 0, &receive->done_bytes,
+				 wf_pull_bytes(receive));
+	}
+	if (type != WF_RECORD_MORE || !(qp->flags & WF_QP_RECEIVING) || inbound->stored != NULL)
 		return false;
 	if (inbound->receive != NULL)
 		return sink_into(sink, &inbound->receive->request, inbound->addr,

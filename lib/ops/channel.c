@@ -5,6 +5,7 @@
 #include "ops/complete.h"
 #include "ops/connect.h"
 #include "ops/ops.h"
+#include "ops/tags.h"
 
 static size_t ring_bytes(const struct wf_ring *ring)
 {
@@ -24,6 +25,7 @@ static size_t captured_bytes(const struct wf_ledger *ledger)
 
 static void release(struct wf_channel *channel)
 {
+	wf_tags_destroy(channel->client.tags);
 	wf_bindings_destroy(&channel->client.bindings);
 	wf_unreserve(channel->client.captured, captured_bytes(&channel->ledger));
 	wf_pool_destroy(&channel->client.works);
@@ -82,7 +84,10 @@ int wf_channel_open(struct wf_node *node, struct wf_channel *channel,
 				.index = (uint8_t)index,
 			},
 	};
-	if (!reserve(channel, attr)) {
+	if (reserve(channel, attr))
+		channel->client.tags =
+			wf_tags_create(&channel->client, attr, &node->flows.config.secret);
+	if (channel->client.tags == NULL) {
 		release(channel);
 		return weft_fail(-ENOMEM, "no address space for the channel's queues");
 	}

@@ -9,6 +9,7 @@
 #include "ops/connect.h"
 #include "ops/initiator.h"
 #include "ops/ops.h"
+#include "ops/tags.h"
 #include "ops/target.h"
 
 static struct wf_busy *draining_at(struct wf_link *link)
@@ -28,10 +29,12 @@ static bool end_work(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause
 		     WF_QP_ENDED);
 
 	struct wf_busy *busy = wf_busy_hold(node, qp, WF_HOLD_DRAIN);
-	const bool may_land = wf_requests_end(node, busy, cause, verdict);
+	bool may_land = wf_requests_end(node, busy, cause, verdict);
 
 	wf_inbound_end(node, qp, cause);
 	wf_streams_end(node, qp);
+	may_land |= wf_parked_end(node, qp, cause);
+	wf_tagged_receives_end(node, qp, cause);
 	wf_receives_end(node, busy, cause);
 	wf_busy_unhold(node, qp, WF_HOLD_DRAIN | WF_HOLD_SHARED);
 	if (qp->receiver_id != id)
@@ -94,6 +97,10 @@ void wf_qp_lose(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause)
 	}
 	if (qp->flags & (WF_QP_CONNECTING | WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT))
 		wf_pending_end(node, qp);
+	if (qp->flags & WF_QP_OWES_PULL) {
+		wf_busy_of(node, qp)->pulled = 0;
+		wf_tags_settle(node, qp);
+	}
 	wf_qp_change(node, qp, WF_QP_OWES, 0);
 	peer_is_done(node, qp);
 }
@@ -225,6 +232,8 @@ int wf_cancel(struct wf_node *node, struct wf_client *client, weft_qp handle, ui
 
 	if (error == -ENOENT)
 		error = wf_receive_cancel(node, busy, id);
+	if (error == -ENOENT)
+		error = wf_tagged_cancel(node, busy, id);
 	if (error != 0)
 		weft_fail(error,
 			  error == -EBUSY ? "it has started" : "nothing with this id is waiting");

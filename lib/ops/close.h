@@ -27,7 +27,8 @@ WF_INLINE void wf_drain_check(struct wf_node *node, struct wf_qp *qp)
 
 	const struct wf_busy *busy = wf_busy_of(node, qp);
 
-	if (busy->requests.first == NULL && !(busy->holds & (WF_HOLD_INBOUND | WF_HOLD_STREAMS)))
+	if (busy->requests.first == NULL &&
+	    !(busy->holds & (WF_HOLD_INBOUND | WF_HOLD_STREAMS | WF_HOLD_RENDEZVOUS)))
 		wf_qp_end(node, qp, WF_CAUSE_NONE);
 }
 

@@ -48,6 +48,15 @@ void wf_complete_failed(struct wf_node *node, struct wf_client *client, const st
 	publish(node, client, qp, &fields, cause, receives ? WF_BUDGET_RECEIVE : WF_BUDGET_REQUEST);
 }
 
+void wf_complete_event(struct wf_node *node, struct wf_client *client, const struct wf_qp *qp,
+		       enum weft_op event, enum wf_cause cause)
+{
+	const struct weft_completion fields = {.qp = wf_handle_of(client, qp, wf_qp_id(node, qp)),
+					       .op = (uint8_t)event};
+
+	publish(node, client, qp, &fields, cause, WF_BUDGET_ARRIVAL);
+}
+
 /* Deliver the first of the events that a QP owes. */
 static void tell_one(struct wf_node *node, struct wf_client *client, struct wf_qp *qp)
 {
@@ -128,7 +137,8 @@ bool wf_completion_peer(const struct weft_completion *completion, struct weft_ad
 	static const struct weft_address nobody;
 
 	*address = nobody;
-	if (completion->status != 0 || completion->op >= WEFT_EVENT_REQUEST)
+	if ((completion->status != 0 && wf_completion_cause(completion) != WF_CAUSE_TRUNCATED) ||
+	    completion->op >= WEFT_EVENT_REQUEST)
 		memcpy(address, (const char *)completion + PEER_OFFSET, PEER_BYTES);
 	return memcmp(address, &nobody, sizeof(nobody)) != 0;
 }

@@ -11,6 +11,10 @@ void wf_complete_failed(struct wf_node *node, struct wf_client *client, const st
 			const struct weft_request *request, enum wf_cause cause,
 			bool maybe_executed);
 
+/* Report an event that no QP has to remember. Its completion has been reserved. */
+void wf_complete_event(struct wf_node *node, struct wf_client *client, const struct wf_qp *qp,
+		       enum weft_op event, enum wf_cause cause);
+
 /* Owe the application an event, and deliver it now if there is room. This may free the QP. */
 void wf_tell(struct wf_node *node, struct wf_qp *qp, enum wf_qp_flags event);
 /* Deliver the events that the client is owed, as far as there is room. */

@@ -3,6 +3,7 @@
 /* Writing the control records that QPs owe, in the order in which they came to owe them. */
 #include "ops/connect.h"
 #include "ops/initiator.h"
+#include "ops/tags.h"
 #include "ops/target.h"
 
 /* Room for any one of them. */
@@ -67,6 +68,8 @@ bool wf_control_emit(struct wf_node *node, struct wf_peer *peer)
 	} else if (qp->flags & WF_QP_OWES_REFUSE) {
 		write_refusal(traffic, qp, WF_RECORD_REFUSE, qp->cause);
 		wf_refusal_sent(node, qp);
+	} else if (qp->flags & WF_QP_OWES_PULL) {
+		wf_pull_emit(node, traffic, qp);
 	} else if (qp->flags & WF_QP_OWES_RESUME) {
 		start(traffic, WF_RECORD_RESUME, qp->remote_id, 0, 0);
 		wf_qp_change(node, qp, WF_QP_OWES_RESUME, 0);

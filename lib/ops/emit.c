@@ -29,31 +29,33 @@ bool wf_may_start_behind(const struct wf_busy *busy)
 	return (wf_work_fetches(work) ? busy->long_reads : busy->barriers) == 0;
 }
 
-/* Put payload at the end of the record that the segment's cursor has just passed. */
-static void fill(struct wf_traffic *traffic, const struct weft_request *request, uint32_t offset,
-		 uint32_t bytes, bool ends_segment)
+void wf_emit_payload(struct wf_traffic *traffic, const struct weft_request *request,
+		     uint32_t offset, uint32_t bytes)
 {
-	size_t run_bytes;
-	const uint8_t *from = wf_locate(request, offset, &run_bytes);
+	/* Nothing can follow an attached tail, so the segment has to be all but full. */
+	if (bytes >= MIN_ATTACH_BYTES && wf_flow_room(traffic) < MIN_PART_BYTES / 2) {
+		size_t run_bytes;
+		const uint8_t *from = wf_locate(request, offset, &run_bytes);
 
-	if (ends_segment && bytes >= MIN_ATTACH_BYTES && run_bytes >= bytes) {
-		traffic->cursor -= bytes;
-		wf_flow_attach(traffic, from, bytes);
-	} else {
-		wf_gather(traffic->cursor - bytes, request, offset, bytes);
+		if (run_bytes >= bytes) {
+			traffic->cursor -= bytes;
+			wf_flow_attach(traffic, from, bytes);
+			return;
+		}
 	}
+	wf_gather(traffic->cursor - bytes, request, offset, bytes);
 }
 
 bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *work)
 {
 	const struct weft_request *request = &work->request;
 	const enum wf_record_type type =
-		request->op == WEFT_OP_SEND ? WF_RECORD_SEND : WF_RECORD_WRITE;
+		request->op == WEFT_OP_WRITE ? WF_RECORD_WRITE : WF_RECORD_SEND;
 	const bool starts = work->state == WF_WORK_QUEUED;
 	const uint32_t left = request->length_bytes - work->done_bytes;
 	struct wf_traffic *traffic = &peer->traffic;
 	struct wf_qp *qp = work->busy->qp;
-	uint32_t flags = (request->flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE)) | WF_RECORD_LONG;
+	uint32_t flags = wf_message_flags(request) | WF_RECORD_LONG;
 	const uint32_t lead = WF_RECORD_HEADER_BYTES + (starts ? wf_lead_bytes(type, flags) : 0);
 
 	if (!wf_flow_reserve(&node->flows, traffic, lead + WF_MIN(left, MIN_PART_BYTES),
@@ -63,10 +65,10 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 	const uint32_t room = wf_flow_room(traffic) - lead;
 	uint32_t bytes = left;
 
+	/* A write ends each record on a word, so that the target has none to piece together. */
 	if (left <= room)
 		flags &= ~(uint32_t)WF_RECORD_LONG;
-	else if (type == WF_RECORD_WRITE) /* End on a word, so that the target has none to piece
-					     together. */
+	else if (type == WF_RECORD_WRITE)
 		bytes = room - (uint32_t)((request->remote_addr + work->done_bytes + room) % 8);
 	else
 		bytes = room;
@@ -77,7 +79,7 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 		traffic->cursor =
 			wf_record_encode(traffic->cursor, WF_RECORD_MORE, qp->remote_id, 0, bytes) +
 			bytes;
-	fill(traffic, request, work->done_bytes, bytes, room - bytes < MIN_PART_BYTES / 2);
+	wf_emit_payload(traffic, request, work->done_bytes, bytes);
 	work->done_bytes += bytes;
 	work->state = WF_WORK_SENDING;
 	if (bytes == left)

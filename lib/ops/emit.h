@@ -6,6 +6,7 @@
 
 #include "ops/qp.h"
 #include "ops/scatter.h"
+#include "ops/tags.h"
 #include "wire/record.h"
 
 enum {
@@ -21,8 +22,18 @@ _Static_assert((int)WEFT_IMMEDIATE == (int)WF_RECORD_IMMEDIATE &&
 
 /* Write as much of a send or write as the flow has room for, when that is not all of it. */
 bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *work);
+/* Put payload at the end of the record that the segment's cursor has just passed. */
+void wf_emit_payload(struct wf_traffic *traffic, const struct weft_request *request,
+		     uint32_t offset, uint32_t bytes);
 /* Is a QP with long reads outstanding, or a throttled one, free to start its next request? */
 bool wf_may_start_behind(const struct wf_busy *busy);
+
+/* The record flags of a send or a write. */
+WF_INLINE uint32_t wf_message_flags(const struct weft_request *request)
+{
+	return (request->flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE)) |
+	       (request->op == WEFT_OP_SEND_TAGGED ? WF_RECORD_TAGGED : 0);
+}
 
 WF_INLINE bool wf_work_fetches(const struct wf_work *work)
 {
@@ -94,6 +105,7 @@ WF_INLINE uint8_t *wf_emit_lead(struct wf_peer *peer, struct wf_qp *qp, struct w
 			.total_bytes = request->length_bytes,
 			.bound_key = wf_key_is_bound(request->key) ? (uint32_t)request->key : 0,
 			.immediate = request->immediate,
+			.tag = request->tag,
 		});
 }
 
@@ -101,7 +113,7 @@ WF_INLINE bool wf_emit_message(struct wf_node *node, struct wf_peer *peer, struc
 			       struct wf_work *work, const struct weft_request *request,
 			       enum wf_record_type type, bool plain)
 {
-	const uint32_t flags = plain ? 0 : request->flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE);
+	const uint32_t flags = plain ? 0 : wf_message_flags(request);
 	const uint32_t length = request->length_bytes;
 	const uint32_t bytes = WF_RECORD_HEADER_BYTES + wf_lead_bytes(type, flags) + length;
 
@@ -191,7 +203,10 @@ WF_INLINE bool wf_emit(struct wf_node *node, struct wf_peer *peer, struct wf_qp 
 		       struct wf_busy *busy, struct wf_work *work,
 		       const struct weft_request *request, unsigned op, bool plain)
 {
-	if (op == WEFT_OP_SEND)
+	if (op == WEFT_OP_SEND_TAGGED &&
+	    (work->is_long || request->length_bytes > WEFT_MAX_EAGER_BYTES))
+		return wf_announce(node, peer, work);
+	if (op == WEFT_OP_SEND || op == WEFT_OP_SEND_TAGGED)
 		return wf_emit_message(node, peer, qp, work, request, WF_RECORD_SEND, plain);
 	if (op == WEFT_OP_WRITE)
 		return wf_emit_message(node, peer, qp, work, request, WF_RECORD_WRITE, plain);

@@ -6,6 +6,7 @@
 #include "ops/initiator.h"
 #include "ops/messages.h"
 #include "ops/ops.h"
+#include "ops/tags.h"
 #include "ops/target.h"
 
 enum {
@@ -52,6 +53,12 @@ static bool execute_for_open(struct wf_node *node, struct wf_peer *peer, struct 
 		return true;
 	case WF_RECORD_RESULT_FAILED:
 		return wf_on_result_failed(node, qp, cause);
+	case WF_RECORD_PULL:
+		return wf_on_pull(node, peer, qp, record);
+	case WF_RECORD_PUSH:
+		return wf_on_push(node, qp, record);
+	case WF_RECORD_PULLED:
+		return wf_on_pulled(node, peer, qp, record);
 	case WF_RECORD_MORE:
 		return qp->flags & WF_QP_DISCARDING;
 	default:

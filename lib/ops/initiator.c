@@ -48,6 +48,19 @@ void wf_retired_slowly(struct wf_node *node, struct wf_busy *busy)
 	wf_drain_check(node, qp);
 }
 
+uint32_t wf_work_end(struct wf_node *node, const struct wf_work *work)
+{
+	const struct wf_busy *busy = work->busy;
+
+	if (wf_parked_outlives(node, work))
+		return 0;
+	if (work->cause == WF_CAUSE_NONE)
+		return wf_complete_request(node, busy->client, busy->qp, &work->request);
+	wf_complete_failed(node, busy->client, busy->qp, &work->request, work->cause,
+			   work->maybe_executed);
+	return 0;
+}
+
 static bool is_under_way(const struct wf_work *work)
 {
 	return work->state != WF_WORK_QUEUED && work->state != WF_WORK_DONE;
@@ -62,8 +75,7 @@ static void withdraw(struct wf_node *node, struct wf_work *work)
 		wf_unawait(work->busy, work);
 }
 
-/* Requests are about to end early, and segments may still point into their buffers. */
-static void release_buffers(const struct wf_node *node, const struct wf_qp *qp)
+void wf_release_buffers(struct wf_node *node, const struct wf_qp *qp)
 {
 	const struct wf_flow *flow = wf_flow_of(node, qp);
 
@@ -77,7 +89,7 @@ static void halt(struct wf_node *node, struct wf_work *failed, enum wf_cause cau
 {
 	struct wf_busy *busy = failed->busy;
 
-	release_buffers(node, busy->qp);
+	wf_release_buffers(node, busy->qp);
 	failed->state = WF_WORK_DONE;
 	failed->maybe_executed = maybe_executed;
 	/* If it was doomed already, the application has heard, or will, and may have resumed. */
@@ -106,7 +118,7 @@ static void rewind_from(struct wf_node *node, struct wf_work *first)
 		if (is_under_way(work)) {
 			withdraw(node, work);
 			if (work->cause != WF_CAUSE_NONE)
-				release_buffers(node, work->busy->qp);
+				wf_release_buffers(node, work->busy->qp);
 			work->state = work->cause == WF_CAUSE_NONE ? WF_WORK_QUEUED : WF_WORK_DONE;
 			work->done_bytes = 0;
 			work->maybe_executed = false;
@@ -124,13 +136,17 @@ bool wf_on_refusal(struct wf_node *node, struct wf_qp *qp, uint16_t number, enum
 
 	while (work != NULL && !(is_under_way(work) && work->number == number))
 		work = work->next;
-	if (work == NULL || cause < WF_CAUSE_WAIT || cause > WF_CAUSE_FOREIGN_FORMAT)
+	if (work == NULL || cause < WF_CAUSE_WAIT ||
+	    (cause > WF_CAUSE_FOREIGN_FORMAT && cause != WF_CAUSE_ANNOUNCE))
 		return false;
 
 	rewind_from(node, work);
 	qp->started = number;
 	qp->flags |= WF_QP_RESTART;
-	if (cause != WF_CAUSE_WAIT) {
+	if (cause == WF_CAUSE_ANNOUNCE) {
+		for (struct wf_work *later = work; later != NULL; later = later->next)
+			later->is_long |= later->request.op == WEFT_OP_SEND_TAGGED;
+	} else if (cause != WF_CAUSE_WAIT) {
 		halt(node, work, cause, partly);
 	} else if (work->state == WF_WORK_QUEUED) {
 		qp->flags |= WF_QP_PAUSED | WF_QP_THROTTLED;
@@ -185,7 +201,7 @@ bool wf_requests_end(struct wf_node *node, struct wf_busy *busy, enum wf_cause c
 
 	if (busy->requests.first == NULL)
 		return false;
-	release_buffers(node, qp);
+	wf_release_buffers(node, qp);
 	for (struct wf_work *work = busy->requests.first; work != NULL; work = work->next) {
 		bool succeeded = work->state == WF_WORK_DONE;
 
@@ -220,7 +236,9 @@ int wf_request_cancel(struct wf_node *node, struct wf_busy *busy, uint64_t id)
 	if (work->state != WF_WORK_QUEUED)
 		return -EBUSY;
 
-	release_buffers(node, busy->qp);
+	wf_release_buffers(node, busy->qp);
+	work->cause = WF_CAUSE_CANCELLED;
+	wf_work_end(node, work);
 	*(before != NULL ? &before->next : &busy->requests.first) = work->next;
 	if (work->next == NULL)
 		busy->requests.last = before;
@@ -229,7 +247,6 @@ int wf_request_cancel(struct wf_node *node, struct wf_busy *busy, uint64_t id)
 		busy->qp->flags &= ~(uint32_t)WF_QP_PAUSED;
 		wf_schedule_from(node, busy, work->next);
 	}
-	wf_complete_failed(node, busy->client, busy->qp, &work->request, WF_CAUSE_CANCELLED, false);
 	wf_pool_give(&busy->client->works, work);
 	wf_retire(node, busy);
 	return 0;

@@ -14,6 +14,11 @@ void wf_schedule_from(struct wf_node *node, struct wf_busy *busy, struct wf_work
 /* What wf_retire() does for a QP that is draining or throttled. */
 void wf_retired_slowly(struct wf_node *node, struct wf_busy *busy);
 
+/* Report how any request ended. Returns 1 for a quiet success, which the caller counts. */
+uint32_t wf_work_end(struct wf_node *node, const struct wf_work *work);
+/* Requests are about to end early, and segments may still point into their buffers. */
+void wf_release_buffers(struct wf_node *node, const struct wf_qp *qp);
+
 /* These return false if the peer has broken the protocol. */
 bool wf_on_refusal(struct wf_node *node, struct wf_qp *qp, uint16_t number, enum wf_cause cause,
 		   bool partly);
@@ -50,11 +55,10 @@ WF_INLINE void wf_retire_run(struct wf_node *node, struct wf_busy *busy, struct 
 	do {
 		if (&work->link == unacked)
 			unacked = unacked->next;
-		if (likely(work->cause == WF_CAUSE_NONE))
+		if (likely(work->cause == WF_CAUSE_NONE && !work->is_long))
 			quiet += wf_complete_request(node, client, qp, &work->request);
 		else
-			wf_complete_failed(node, client, qp, &work->request, work->cause,
-					   work->maybe_executed);
+			quiet += wf_work_end(node, work);
 		count++;
 		last = work;
 		work = work->next;

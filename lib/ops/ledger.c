@@ -51,11 +51,12 @@ static int64_t check_buffers(const struct weft_request *request)
 
 int64_t wf_request_check(const struct weft_request *request)
 {
-	static const uint8_t flags_taken[WEFT_OP_RECV_MULTI + 1] = {
+	static const uint8_t flags_taken[WEFT_OP_CLAIM + 1] = {
 		[WEFT_OP_SEND] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WEFT_INVALIDATE,
 		[WEFT_OP_WRITE] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
 		[WEFT_OP_READ] = WEFT_QUIET | WEFT_RELAXED,
 		[WEFT_OP_ATOMIC] = WEFT_QUIET,
+		[WEFT_OP_SEND_TAGGED] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
 		[WEFT_OP_INVALIDATE] = WEFT_QUIET,
 	};
 
@@ -63,7 +64,7 @@ int64_t wf_request_check(const struct weft_request *request)
 		return -EINVAL;
 	if (request->op == WEFT_OP_ATOMIC)
 		return check_atomic(request);
-	if (request->op == WEFT_OP_INVALIDATE)
+	if (request->op == WEFT_OP_INVALIDATE || request->op >= WEFT_OP_PEEK)
 		return request->iov_count == 0 ? 0 : -EINVAL;
 
 	const int64_t length = check_buffers(request);

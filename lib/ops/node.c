@@ -82,6 +82,20 @@ static bool serve(struct wf_node *node, struct wf_client *client)
 	return client->first_to_tell != 0 || client->waiters != 0 || client->bindings_to_sweep != 0;
 }
 
+/* Only its sender knows a refused message's tag, so it just offers it again now and then. */
+static void retry_held_up(struct wf_node *node)
+{
+	if (node->held_up == 0)
+		return;
+	if (node->flows.now_ns < node->held_up_ns) {
+		node->chores_ns = node->held_up_ns;
+		return;
+	}
+	node->held_up_ns = node->flows.now_ns + ROOM_CHECK_NS;
+	while (node->held_up != 0)
+		wf_qp_change(node, &node->qps[node->held_up], WF_QP_WANTS_STORE, WF_QP_OWES_RESUME);
+}
+
 static bool peer_is_idle(const struct wf_traffic *traffic)
 {
 	const struct wf_peer *peer = (const struct wf_peer *)traffic;
@@ -101,7 +115,12 @@ void wf_node_tend(struct wf_node *node)
 	if (now_ns >= node->chores_ns) {
 		if (node->hungry != 0 && now_ns >= node->hungry_ns)
 			wf_receive_feed_hungry(node);
-		node->chores_ns = wf_drains_expire(node);
+		node->chores_ns = WF_NEVER;
+		retry_held_up(node);
+
+		const uint64_t drain_ns = wf_drains_expire(node);
+
+		node->chores_ns = WF_MIN(node->chores_ns, drain_ns);
 		if (node->hungry != 0)
 			node->chores_ns = WF_MIN(node->chores_ns, node->hungry_ns);
 	}

@@ -4,6 +4,7 @@
 #include "ops/initiator.h"
 #include "ops/ops.h"
 #include "ops/receive.h"
+#include "ops/tags.h"
 
 /* Why the QP, which may be NULL, takes no such post. */
 static enum wf_cause screen(const struct wf_node *node, const struct wf_qp *qp, unsigned op)
@@ -61,7 +62,7 @@ static WF_NOINLINE void submit_unusual(struct wf_node *node, struct wf_client *c
 	}
 	/* Ahead of its turn, a request's ending would pass for that of the quiet ones before it. */
 	if (cause != WF_CAUSE_NONE &&
-	    (request->op > WEFT_OP_ATOMIC || qp == NULL || !(qp->flags & WF_QP_DRAINING))) {
+	    (request->op >= WEFT_OP_INVALIDATE || qp == NULL || !(qp->flags & WF_QP_DRAINING))) {
 		wf_complete_failed(node, client, qp, request, cause, false);
 		return;
 	}
@@ -110,9 +111,12 @@ WF_INLINE void submit(struct wf_node *node, struct wf_client *client,
 		if (likely(qp != NULL && !(qp->flags & WF_QP_TAKES_NO_POSTS) &&
 			   qp->receiver_id == (request->qp & WF_HANDLE_ID_MASK))) {
 			struct wf_busy *busy = wf_busy_borrow(node, qp);
+			struct wf_work *work = make_work(client, busy, request, length, plain);
 
-			wf_receive_post(node, busy,
-					make_work(client, busy, request, length, plain));
+			if (op >= WEFT_OP_RECV_TAGGED)
+				wf_tagged_post(node, work);
+			else
+				wf_receive_post(node, busy, work);
 			return;
 		}
 	} else if (likely(qp != NULL && op != WEFT_OP_INVALIDATE &&

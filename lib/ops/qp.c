@@ -93,6 +93,8 @@ static uint32_t *waiting_list(struct wf_node *node, const struct wf_qp *qp)
 {
 	if (qp->flags & WF_QP_OWES)
 		return &wf_peer_of(node, qp)->owing;
+	if (qp->flags & WF_QP_WANTS_STORE)
+		return &node->held_up;
 	if (qp->flags & WF_QP_WANTS_ARRIVAL)
 		return &wf_client_of(node, qp)->waiters;
 	if (qp->flags & WF_QP_WANTS_RECEIVE && qp->receiver_id != wf_qp_id(node, qp))
@@ -118,6 +120,8 @@ static void move(struct wf_node *node, struct wf_qp *qp, uint32_t flags, bool to
 		wf_flow_activate(&node->flows, &wf_peer_of(node, qp)->traffic);
 	else if (flags & WF_QP_WANTS_ARRIVAL)
 		node->has_chores = true;
+	else if (flags & WF_QP_WANTS_STORE)
+		node->chores_ns = WF_MIN(node->chores_ns, node->held_up_ns);
 }
 
 void wf_qp_change(struct wf_node *node, struct wf_qp *qp, uint32_t clear, uint32_t set)

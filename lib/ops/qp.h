@@ -116,7 +116,7 @@ static inline struct wf_busy *wf_busy_hold(struct wf_node *node, struct wf_qp *q
 }
 
 /* Does nothing if the QP has no such hold. */
-static inline void wf_busy_unhold(struct wf_node *node, const struct wf_qp *qp, enum wf_hold hold)
+static inline void wf_busy_unhold(struct wf_node *node, const struct wf_qp *qp, unsigned hold)
 {
 	struct wf_busy *busy = wf_busy_of(node, qp);
 

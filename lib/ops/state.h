@@ -50,10 +50,14 @@ enum wf_qp_flags {
 	WF_QP_HUNGRY = 1 << 28,   /* A shared queue with both receives and QPs that wait for one. */
 	WF_QP_NAMELESS = 1 << 29, /* It exists only to refuse a connect, and no channel knows it. */
 
-	WF_QP_OWES = WF_QP_OWES_OPEN | WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT | WF_QP_OWES_REFUSE |
-		     WF_QP_OWES_RESUME | WF_QP_OWES_CLOSE,
+	/* Tagged messages: it owes pulls or word of them; its refused send waits for the store. */
+	WF_QP_OWES_PULL = 1 << 30,
+#define WF_QP_WANTS_STORE (UINT32_C(1) << 31)
+
+	WF_QP_OWES = WF_QP_OWES_PULL | WF_QP_OWES_OPEN | WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT |
+		     WF_QP_OWES_REFUSE | WF_QP_OWES_RESUME | WF_QP_OWES_CLOSE,
 	WF_QP_TELLS = WF_QP_TELL_REQUEST | WF_QP_TELL_CONNECTED | WF_QP_TELL_CLOSED,
-	WF_QP_WANTS = WF_QP_WANTS_RECEIVE | WF_QP_WANTS_ARRIVAL,
+#define WF_QP_WANTS (WF_QP_WANTS_RECEIVE | WF_QP_WANTS_ARRIVAL | WF_QP_WANTS_STORE)
 	WF_QP_TAKES_NO_POSTS = WF_QP_UNANSWERED | WF_QP_DRAINING | WF_QP_ENDED,
 	/* With one of these it can't simply execute the next request that comes. */
 	WF_QP_UNUSUAL = WF_QP_CONNECTING | WF_QP_UNANSWERED | WF_QP_OWES_ACCEPT | WF_QP_ENDED |
@@ -106,14 +110,15 @@ struct wf_work {
 	struct wf_work *next;
 	struct wf_link link;
 	struct wf_busy *busy;
-	uint64_t seq;        /* The segment with its last record. */
+	uint64_t seq; /* The segment with its last record; a tagged receive's serial, then its
+			 message's length. */
 	uint32_t done_bytes; /* Sent, landed, or given to messages. */
-	uint32_t fillers;    /* Messages that are partly in a multi-message receive. */
+	uint32_t fillers;    /* Messages that are partly in a multi-message receive; or a cookie. */
 	uint16_t number;     /* Among its QP's started requests. */
 	uint8_t state;
 	uint8_t cause; /* It will fail, however it turns out. */
 	bool maybe_executed;
-	bool is_long; /* A read that the target serves in turn. */
+	bool is_long; /* A read that the target serves in turn, or a send that is announced. */
 	_Alignas(WF_CACHE_LINE) struct weft_request request;
 };
 
@@ -124,9 +129,11 @@ struct wf_work_queue {
 
 /* A peer's send or write whose first record has come and whose last has not. */
 struct wf_inbound {
-	struct wf_work *receive; /* NULL for a write. */
-	uint64_t key;            /* A write's, or the one that a send invalidates. */
-	uint64_t addr;           /* Of its first byte, in the grant or the receive. */
+	/* Where a send goes. A write has neither. */
+	struct wf_work *receive;
+	struct wf_stored *stored;
+	uint64_t key;  /* A write's, or the one that a send invalidates. */
+	uint64_t addr; /* Of its first byte, in the grant or the receive. */
 	uint64_t immediate;
 	uint32_t total_bytes;
 	uint32_t done_bytes;
@@ -135,7 +142,7 @@ struct wf_inbound {
 	uint8_t carry[8];
 };
 
-/* A peer's long read, whose results go out as the window allows. */
+/* A peer's long read or, with no key, its pull: bytes that go out as the window allows. */
 struct wf_stream {
 	struct wf_stream *next;
 	uint64_t key;
@@ -156,6 +163,8 @@ enum wf_hold {
 	WF_HOLD_ANSWER = 1 << 3,
 	WF_HOLD_DRAIN = 1 << 4,
 	WF_HOLD_SHARED = 1 << 5,
+	WF_HOLD_MATCHING = 1 << 6,
+	WF_HOLD_RENDEZVOUS = 1 << 7,
 };
 
 /* What a QP borrows while it has anything to do. It is given back empty, so needs no set-up. */
@@ -187,6 +196,16 @@ struct wf_busy {
 	uint64_t drain_ns;
 
 	struct wf_inbound inbound;
+
+	/* Tagged messages: as a queue; then as their source; then as their sender. */
+	struct wf_list tagged;
+	struct wf_list stored;
+	struct wf_list announced;
+	struct wf_work_queue pulling;
+	struct wf_work *to_pull;
+	uint32_t pulled; /* Have landed, and the peer has yet to be told. */
+	struct wf_list parked;
+	struct wf_list pushing;
 };
 
 /* A flow that has traffic, and what its QPs want of it. */
@@ -211,6 +230,7 @@ struct wf_client {
 	uint32_t arrivals_polled;
 	uint32_t arrival_depth;
 	uint32_t waiters; /* QPs that want an arrival's completion. */
+	struct wf_tags *tags;
 	uint32_t first_to_tell;
 	uint32_t last_to_tell;
 	uint32_t bindings_to_sweep;
@@ -246,6 +266,8 @@ struct wf_node {
 	struct wf_list draining; /* Earliest deadline first. */
 	uint32_t hungry;         /* Shared queues. */
 	uint64_t hungry_ns;
+	uint32_t held_up; /* QPs that wait for a store of unexpected messages. */
+	uint64_t held_up_ns;
 	uint32_t max_qps;
 	uint32_t max_pending;
 	uint32_t connecting; /* This end's connects that the peer has not answered. */

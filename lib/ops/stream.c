@@ -1,13 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Serving long reads: their bytes are taken a record at a time, as the window opens. */
+/* Serving long reads and pulls: their bytes are taken a record at a time, as the window opens. */
 #include "ops/close.h"
+#include "ops/tags.h"
 #include "ops/target.h"
 
 /* Less room than this is not worth a record of its own. */
 enum {
 	MIN_RESULT_BYTES = 128
 };
+
+void wf_stream_append(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
+		      struct wf_stream *stream)
+{
+	struct wf_busy *busy = wf_busy_hold(node, qp, WF_HOLD_STREAMS);
+
+	if (busy->streams == NULL) {
+		busy->streams = stream;
+		wf_list_append(&peer->streaming, &busy->streaming);
+	} else {
+		busy->last_stream->next = stream;
+	}
+	busy->last_stream = stream;
+}
 
 void wf_stream_start(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp, uint64_t key,
 		     uint64_t addr, uint32_t bytes)
@@ -17,17 +32,10 @@ void wf_stream_start(struct wf_node *node, struct wf_peer *peer, struct wf_qp *q
 		return;
 	}
 
-	struct wf_busy *busy = wf_busy_hold(node, qp, WF_HOLD_STREAMS);
 	struct wf_stream *stream = wf_pool_take(&node->stream_pool);
 
 	*stream = (struct wf_stream){.key = key, .addr = addr, .left_bytes = bytes};
-	if (busy->streams == NULL) {
-		busy->streams = stream;
-		wf_list_append(&peer->streaming, &busy->streaming);
-	} else {
-		busy->last_stream->next = stream;
-	}
-	busy->last_stream = stream;
+	wf_stream_append(node, peer, qp, stream);
 	peer->streams++;
 	qp->executed++;
 }
@@ -37,12 +45,41 @@ static void end_first(struct wf_node *node, struct wf_peer *peer, struct wf_busy
 	struct wf_stream *stream = busy->streams;
 
 	busy->streams = stream->next;
-	wf_pool_give(&node->stream_pool, stream);
-	peer->streams--;
+	if (stream->key != 0) {
+		wf_pool_give(&node->stream_pool, stream);
+		peer->streams--;
+	}
 	if (busy->streams == NULL) {
 		wf_list_remove(&peer->streaming, &busy->streaming);
 		wf_busy_unhold(node, busy->qp, WF_HOLD_STREAMS);
 	}
+}
+
+/* Write a read's next record, for which there is room. Returns how many bytes that settles. */
+static uint32_t emit_result(const struct wf_node *node, struct wf_traffic *traffic,
+			    const struct wf_qp *qp, const struct wf_stream *stream)
+{
+	const uint32_t room = wf_flow_room(traffic) - WF_RECORD_HEADER_BYTES;
+	uint32_t bytes = stream->left_bytes;
+	uint8_t *from;
+	const enum wf_cause cause = wf_grant_check(wf_qp_grant(node, qp, stream->key), stream->addr,
+						   bytes, WEFT_ACCESS_READ, &from);
+
+	if (unlikely(cause != WF_CAUSE_NONE)) {
+		traffic->cursor =
+			wf_record_encode(traffic->cursor, WF_RECORD_RESULT_FAILED, qp->remote_id,
+					 cause << WF_RECORD_DETAIL_SHIFT, 0);
+		return bytes;
+	}
+	/* End on a word, so that none is taken in two steps. */
+	if (bytes > room)
+		bytes = room - (uint32_t)((uintptr_t)(from + room) % 8);
+
+	uint8_t *to = wf_record_encode(traffic->cursor, WF_RECORD_RESULT, qp->remote_id, 0, bytes);
+
+	wf_copy_from_shared(to, from, bytes);
+	traffic->cursor = to + bytes;
+	return bytes;
 }
 
 bool wf_stream_emit(struct wf_node *node, struct wf_peer *peer)
@@ -51,33 +88,15 @@ bool wf_stream_emit(struct wf_node *node, struct wf_peer *peer)
 	struct wf_traffic *traffic = &peer->traffic;
 	struct wf_stream *stream = busy->streams;
 	struct wf_qp *qp = busy->qp;
-	uint32_t bytes = stream->left_bytes;
-	uint8_t *from;
 
 	if (!wf_flow_reserve(&node->flows, traffic,
-			     WF_RECORD_HEADER_BYTES + WF_MIN(bytes, MIN_RESULT_BYTES),
+			     WF_RECORD_HEADER_BYTES + WF_MIN(stream->left_bytes, MIN_RESULT_BYTES),
 			     WF_IN_WINDOW))
 		return false;
 
-	const uint32_t room = wf_flow_room(traffic) - WF_RECORD_HEADER_BYTES;
-	const enum wf_cause cause = wf_grant_check(wf_qp_grant(node, qp, stream->key), stream->addr,
-						   bytes, WEFT_ACCESS_READ, &from);
+	const uint32_t bytes = stream->key != 0 ? emit_result(node, traffic, qp, stream)
+						: wf_push_emit(traffic, qp, stream);
 
-	if (unlikely(cause != WF_CAUSE_NONE)) {
-		traffic->cursor =
-			wf_record_encode(traffic->cursor, WF_RECORD_RESULT_FAILED, qp->remote_id,
-					 cause << WF_RECORD_DETAIL_SHIFT, 0);
-	} else {
-		/* End on a word, so that none is taken in two steps. */
-		if (bytes > room)
-			bytes = room - (uint32_t)((uintptr_t)(from + room) % 8);
-
-		uint8_t *to = wf_record_encode(traffic->cursor, WF_RECORD_RESULT, qp->remote_id, 0,
-					       bytes);
-
-		wf_copy_from_shared(to, from, bytes);
-		traffic->cursor = to + bytes;
-	}
 	stream->addr += bytes;
 	stream->left_bytes -= bytes;
 	if (busy->streaming.next != NULL) {

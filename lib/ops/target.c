@@ -4,6 +4,7 @@
 #include "ops/target.h"
 
 #include "ops/close.h"
+#include "ops/tags.h"
 
 enum {
 	ARRIVAL_FLAGS = WF_RECORD_IMMEDIATE | WF_RECORD_INVALIDATE
@@ -132,6 +133,8 @@ void wf_inbound_end(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause)
 
 	if (inbound->receive != NULL)
 		wf_receive_abandon(node, qp, inbound->receive, cause);
+	else if (inbound->stored != NULL)
+		wf_stored_free(wf_client_of(node, qp)->tags, inbound->stored);
 	else if (inbound->flags & WF_RECORD_IMMEDIATE)
 		wf_client_of(node, qp)->arrivals--;
 	qp->flags |= WF_QP_PARTLY;
@@ -152,6 +155,11 @@ bool wf_execute_more(struct wf_node *node, struct wf_qp *qp, const uint8_t *payl
 		if (!is_last)
 			return true;
 		finish_send(node, qp, inbound);
+	} else if (inbound->stored != NULL) {
+		wf_stored_write(inbound->stored, offset, payload, bytes);
+		if (!is_last)
+			return true;
+		wf_tagged_arrived(node, inbound->stored);
 	} else {
 		uint8_t *start;
 		const enum wf_cause cause =
@@ -199,6 +207,8 @@ bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record re
 
 	if (!wf_options_decode(&record, &options) || options.total_bytes > WEFT_MAX_MESSAGE_BYTES)
 		return false;
+	if (record.flags & (WF_RECORD_TAGGED | WF_RECORD_ANNOUNCE))
+		return wf_tagged_arrive(node, qp, &record, &options);
 	if (record.flags & WF_RECORD_INVALIDATE &&
 	    binding_of(node, qp, options.bound_key) == NULL) {
 		wf_refuse(node, qp, WF_CAUSE_BAD_KEY, 0);
@@ -229,7 +239,8 @@ bool wf_execute_any_write(struct wf_node *node, struct wf_qp *qp, struct wf_reco
 
 	record.body += WF_TARGET_BYTES;
 	record.body_bytes -= WF_TARGET_BYTES;
-	if (!wf_options_decode(&record, &options) || options.total_bytes > WEFT_MAX_MESSAGE_BYTES)
+	if (record.flags & (WF_RECORD_TAGGED | WF_RECORD_ANNOUNCE) ||
+	    !wf_options_decode(&record, &options) || options.total_bytes > WEFT_MAX_MESSAGE_BYTES)
 		return false;
 	if (!wf_target_check(node, qp, target, options.total_bytes, WEFT_ACCESS_WRITE, &start))
 		return true;

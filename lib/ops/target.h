@@ -30,6 +30,8 @@ void wf_inbound_end(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause)
 /* stream.c */
 void wf_stream_start(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp, uint64_t key,
 		     uint64_t addr, uint32_t bytes);
+void wf_stream_append(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
+		      struct wf_stream *stream);
 /* Write one record for the first QP that has a long read. Returns false if there is no room. */
 bool wf_stream_emit(struct wf_node *node, struct wf_peer *peer);
 void wf_streams_end(struct wf_node *node, struct wf_qp *qp);

@@ -24,6 +24,8 @@
 	X(PEER_MAX_PEERS, ENOSPC, "the peer is at its limit of peers (max_peers)")              \
 	X(VERSION, EPROTONOSUPPORT, "the peer has no protocol version in common with this end") \
 	X(PEER_ABORTED, ECONNRESET, "the peer aborted the QP")                                  \
+	/* A refusal: the tagged send has to be announced instead. */                           \
+	X(ANNOUNCE, EAGAIN, "the peer has no room to keep the message")                         \
 	/* Local ones. */                                                                       \
 	X(PEER_CLOSED, ECONNRESET, "the peer closed the QP")                                    \
 	X(PEER_LEFT, ECONNRESET, "the peer closed its context")                                 \
@@ -36,6 +38,10 @@
 	X(PROTOCOL, EPROTO, "the peer broke the protocol")                                      \
 	X(MAX_PEERS, ENOSPC, "this end is at its limit of peers (max_peers)")                   \
 	X(FLOODED, ENOSPC, "the peer opened more QPs than this end can even refuse (max_qps)")  \
+	X(TRUNCATED, EMSGSIZE, "the message is longer than the receive, and was cut short")     \
+	X(NO_MESSAGE, ENOMSG, "no such message is waiting")                                     \
+	X(STORE_FULL, ENOSPC,                                                                   \
+	  "the channel is at its limit of unexpected messages (max_unexpected)")                \
 	X(CANCELLED, ECANCELED, "cancelled")                                                    \
 	X(FLUSHED, ECANCELED, "an earlier request of the QP failed")                            \
 	X(CLOSED, ECANCELED, "this end closed the QP")                                          \
@@ -47,7 +53,7 @@
 enum wf_cause {
 #define WF_CAUSE_ENUM(name, error, text) WF_CAUSE_##name,
 	WF_CAUSES(WF_CAUSE_ENUM) WF_CAUSE_COUNT,
-	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_PEER_ABORTED,
+	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_ANNOUNCE,
 };
 
 /* 0 or a negative errno. */

@@ -10,7 +10,7 @@
 
 /* Each comment gives the body: fields with their sizes, bracketed where a flag adds them. */
 enum wf_record_type {
-	/* [total 4, bound key 4], [immediate 8], payload */
+	/* [total 4, bound key or cookie 4], [tag 8], [immediate 8], payload */
 	WF_RECORD_SEND,
 	/* key 8, address 8, [total 4, zero 4], [immediate 8], payload */
 	WF_RECORD_WRITE,
@@ -36,6 +36,12 @@ enum wf_record_type {
 	WF_RECORD_RESUME,
 	/* As a refusal, and for good. */
 	WF_RECORD_CLOSE,
+	/* Send an announced message: its cookie 4, how many of its bytes 4. */
+	WF_RECORD_PULL = 32,
+	/* Bytes of the oldest pulled message that still lacks some. */
+	WF_RECORD_PUSH,
+	/* How many more pulled messages have landed 4. */
+	WF_RECORD_PULLED,
 };
 
 enum wf_record_flags {
@@ -47,6 +53,9 @@ enum wf_record_flags {
 	WF_RECORD_INVALIDATE = 1 << 3,
 	/* Atomic: return the old values. */
 	WF_RECORD_FETCH = 1 << 4,
+	/* Send: it has a tag; and besides, its payload waits to be pulled. */
+	WF_RECORD_TAGGED = 1 << 14,
+	WF_RECORD_ANNOUNCE = 1 << 15,
 	/* Open: this follows a redirect. */
 	WF_RECORD_DIRECT = 1 << 0,
 	/* Refuse, close: the request had begun to land. */
@@ -111,19 +120,29 @@ struct wf_options {
 	uint32_t total_bytes;
 	uint32_t bound_key;
 	uint64_t immediate;
+	uint64_t tag;
+};
+
+enum {
+	WF_HAS_KEY = WF_RECORD_INVALIDATE | WF_RECORD_ANNOUNCE,
+	WF_HAS_TOTAL = WF_RECORD_LONG | WF_RECORD_ANNOUNCE,
 };
 
 WF_INLINE uint32_t wf_options_bytes(uint32_t flags)
 {
-	return (flags & (WF_RECORD_LONG | WF_RECORD_INVALIDATE) ? 8 : 0) +
+	return (flags & (WF_HAS_TOTAL | WF_HAS_KEY) ? 8 : 0) + (flags & WF_RECORD_TAGGED ? 8 : 0) +
 	       (flags & WF_RECORD_IMMEDIATE ? 8 : 0);
 }
 
 WF_INLINE uint8_t *wf_options_encode(uint8_t *at, uint32_t flags, const struct wf_options *options)
 {
-	if (flags & (WF_RECORD_LONG | WF_RECORD_INVALIDATE)) {
+	if (flags & (WF_HAS_TOTAL | WF_HAS_KEY)) {
 		wf_store32(at, options->total_bytes);
-		wf_store32(at + 4, flags & WF_RECORD_INVALIDATE ? options->bound_key : 0);
+		wf_store32(at + 4, flags & WF_HAS_KEY ? options->bound_key : 0);
+		at += 8;
+	}
+	if (flags & WF_RECORD_TAGGED) {
+		wf_store64(at, options->tag);
 		at += 8;
 	}
 	if (flags & WF_RECORD_IMMEDIATE) {
@@ -148,9 +167,12 @@ WF_INLINE bool wf_options_decode(struct wf_record *record, struct wf_options *op
 	record->body += bytes;
 	record->body_bytes -= bytes;
 	*options = (struct wf_options){
-		.total_bytes = flags & WF_RECORD_LONG ? wf_load32(at) : record->body_bytes,
-		.bound_key = flags & WF_RECORD_INVALIDATE ? wf_load32(at + 4) : 0,
+		.total_bytes = flags & WF_HAS_TOTAL ? wf_load32(at) : record->body_bytes,
+		.bound_key = flags & WF_HAS_KEY ? wf_load32(at + 4) : 0,
 		.immediate = flags & WF_RECORD_IMMEDIATE ? wf_load64(record->body - 8) : 0,
+		.tag = flags & WF_RECORD_TAGGED
+			       ? wf_load64(at + (flags & (WF_HAS_TOTAL | WF_HAS_KEY) ? 8 : 0))
+			       : 0,
 	};
 	return !(flags & WF_RECORD_LONG) || options->total_bytes > record->body_bytes;
 }

@@ -207,7 +207,8 @@ TEST(post_refuses_unknown_operations_and_flags_that_do_not_apply)
 		[WEFT_OP_READ] = WEFT_QUIET | WEFT_RELAXED,
 		[WEFT_OP_ATOMIC] = WEFT_QUIET,
 		[WEFT_OP_INVALIDATE] = WEFT_QUIET,
-		[WEFT_OP_RECV_MULTI] = 0,
+		[WEFT_OP_SEND_TAGGED] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
+		[WEFT_OP_CLAIM] = 0,
 	};
 	struct pair p = narrow_pair();
 	uint8_t *buffer = blank(8);

@@ -1,0 +1,374 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The receiving side of tagged messages: arrivals, receives, peeks, and pulling long ones. */
+#include "ops/close.h"
+#include "ops/tags.h"
+#include "ops/target.h"
+
+/* A claim is a stored message's index, under its generation. */
+enum {
+	CLAIM_INDEX_BITS = 24
+};
+
+static struct wf_stored *stored_at(const struct wf_tags *tags, uint32_t index)
+{
+	return (struct wf_stored *)tags->stored_pool.base + index;
+}
+
+/* End a receive or a peek, which is in no list, with what it matched. */
+static void report(struct wf_node *node, struct wf_work *receive,
+		   const struct wf_envelope *envelope, uint32_t claim)
+{
+	struct wf_client *client = receive->busy->client;
+	const struct weft_request *request = &receive->request;
+	const struct wf_qp *source = wf_qp_find(node, client, envelope->qp);
+	const bool takes = request->op < WEFT_OP_PEEK;
+	const enum wf_cause cause = takes && envelope->bytes > request->length_bytes
+					    ? WF_CAUSE_TRUNCATED
+					    : WF_CAUSE_NONE;
+	struct weft_completion *completion = &wf_ring_slot(&client->completions)->completion;
+
+	completion->id = request->id;
+	completion->qp =
+		source != NULL && !(source->flags & WF_QP_ENDED) ? envelope->qp : request->qp;
+	completion->context = envelope->context;
+	completion->buffer = takes && request->iov_count == 0 ? request->buffer : NULL;
+	completion->immediate = envelope->immediate;
+	completion->tag = envelope->tag;
+	completion->claim = claim;
+	completion->length_bytes = envelope->bytes;
+	wf_ring_publish(&client->completions,
+			wf_completion_word(cause != WF_CAUSE_NONE ? wf_cause_status(cause) : 0,
+					   request->op, envelope->flags, cause, WF_BUDGET_RECEIVE));
+	node->completed++;
+	wf_pool_give(&client->works, receive);
+}
+
+static void fail(struct wf_node *node, struct wf_work *receive, const struct wf_qp *qp,
+		 enum wf_cause cause)
+{
+	struct wf_client *client = receive->busy->client;
+
+	wf_complete_failed(node, client, qp, &receive->request, cause, receive->done_bytes != 0);
+	wf_pool_give(&client->works, receive);
+}
+
+/* Take a posted receive out of matching. */
+static void unpost(struct wf_tags *tags, struct wf_work *receive)
+{
+	wf_match_unpost(tags, receive);
+	wf_list_remove(&receive->busy->tagged, &receive->link);
+}
+
+/* Have the source send an announced message into this receive, which keeps its envelope. */
+static void pull(struct wf_node *node, struct wf_work *receive, struct wf_qp *source,
+		 const struct wf_envelope *envelope, uint32_t cookie)
+{
+	struct wf_busy *busy = wf_busy_hold(node, source, WF_HOLD_RENDEZVOUS);
+
+	receive->request.tag = envelope->tag;
+	receive->request.immediate = envelope->immediate;
+	receive->request.flags = (uint8_t)envelope->flags;
+	receive->seq = envelope->bytes;
+	receive->fillers = cookie;
+	receive->state = WF_WORK_SENDING;
+	wf_list_append(&receive->busy->filling, &receive->link);
+	wf_work_queue_append(&busy->pulling, receive);
+	if (busy->to_pull == NULL)
+		busy->to_pull = receive;
+	wf_qp_change(node, source, 0, WF_QP_OWES_PULL);
+}
+
+/* Give a stored message to a receive that is in no list. */
+static void take(struct wf_node *node, struct wf_tags *tags, struct wf_work *receive,
+		 struct wf_stored *stored)
+{
+	struct wf_qp *source = stored->source != NULL ? stored->source->qp : NULL;
+
+	if (stored->cause != WF_CAUSE_NONE) {
+		fail(node, receive, receive->busy->qp, stored->cause);
+	} else if (source != NULL) {
+		pull(node, receive, source, &stored->envelope, stored->cookie);
+	} else {
+		wf_stored_read(stored, &receive->request,
+			       WF_MIN(stored->envelope.bytes, receive->request.length_bytes));
+		report(node, receive, &stored->envelope, 0);
+	}
+	wf_stored_free(tags, stored);
+	if (source != NULL)
+		wf_tags_settle(node, source);
+}
+
+static struct wf_stored *find_claimed(const struct wf_tags *tags, const struct wf_work *receive)
+{
+	const uint64_t claim = receive->request.claim;
+	const uint32_t index = claim & ((1 << CLAIM_INDEX_BITS) - 1);
+	struct wf_stored *stored = stored_at(tags, index <= tags->stored_pool.touched ? index : 0);
+
+	return stored->state == WF_STORED_CLAIMED &&
+			       stored->generation == claim >> CLAIM_INDEX_BITS &&
+			       stored->queue == receive->busy
+		       ? stored
+		       : NULL;
+}
+
+void wf_tagged_post(struct wf_node *node, struct wf_work *receive)
+{
+	struct wf_busy *queue = receive->busy;
+	struct wf_tags *tags = queue->client->tags;
+	const unsigned op = receive->request.op;
+	struct wf_stored *stored = op == WEFT_OP_RECV_CLAIMED ? find_claimed(tags, receive)
+							      : wf_match_message(tags, receive);
+
+	queue->holds |= WF_HOLD_MATCHING;
+	if (stored == NULL && op == WEFT_OP_RECV_TAGGED) {
+		wf_match_post(tags, receive);
+		wf_list_append(&queue->tagged, &receive->link);
+		return;
+	}
+	if (stored == NULL) {
+		fail(node, receive, queue->qp, WF_CAUSE_NO_MESSAGE);
+	} else if (op == WEFT_OP_PEEK) {
+		report(node, receive, &stored->envelope, 0);
+	} else if (op == WEFT_OP_CLAIM) {
+		wf_match_unstore(tags, stored);
+		stored->state = WF_STORED_CLAIMED;
+		report(node, receive, &stored->envelope,
+		       (uint32_t)(stored - stored_at(tags, 0)) | (uint32_t)stored->generation
+									 << CLAIM_INDEX_BITS);
+	} else {
+		take(node, tags, receive, stored);
+	}
+	wf_tags_settle(node, queue->qp);
+}
+
+static void keep(struct wf_tags *tags, struct wf_stored *stored)
+{
+	stored->state = WF_STORED_WAITING;
+	stored->queue->holds |= WF_HOLD_MATCHING;
+	wf_list_append(&stored->queue->stored, &stored->in_queue);
+	wf_match_store(tags, stored);
+}
+
+void wf_tagged_arrived(struct wf_node *node, struct wf_stored *stored)
+{
+	const struct wf_busy *queue = stored->queue;
+	struct wf_tags *tags = queue->client->tags;
+	struct wf_work *receive = wf_match_receive(tags, &stored->envelope);
+
+	if (receive == NULL) {
+		keep(tags, stored);
+		return;
+	}
+	unpost(tags, receive);
+	take(node, tags, receive, stored);
+	wf_tags_settle(node, queue->qp);
+}
+
+/* The store can't take the QP's next message, behind which the awaited one may be stuck. */
+static void refuse(struct wf_node *node, struct wf_client *client, struct wf_qp *qp,
+		   enum wf_cause cause)
+{
+	if (cause == WF_CAUSE_ANNOUNCE) {
+		wf_refuse(node, qp, cause, 0);
+		return;
+	}
+	wf_refuse(node, qp, WF_CAUSE_WAIT, WF_QP_WANTS_STORE);
+	if (!client->tags->said_full && wf_arrival_reserve(client)) {
+		client->tags->said_full = true;
+		wf_complete_event(node, client, qp, WEFT_EVENT_FULL, cause);
+	}
+}
+
+static void store(struct wf_node *node, struct wf_qp *qp, struct wf_busy *queue,
+		  const struct wf_envelope *envelope, const struct wf_record *record,
+		  uint32_t cookie)
+{
+	const bool announced = record->flags & WF_RECORD_ANNOUNCE;
+	struct wf_tags *tags = queue->client->tags;
+	enum wf_cause cause;
+	struct wf_stored *stored =
+		wf_stored_create(tags, queue, envelope, announced ? 0 : envelope->bytes, &cause);
+
+	if (stored == NULL) {
+		refuse(node, queue->client, qp,
+		       record->flags & WF_RECORD_LONG ? WF_CAUSE_ANNOUNCE : cause);
+		return;
+	}
+	wf_stored_write(stored, 0, record->body, record->body_bytes);
+	if (record->flags & WF_RECORD_LONG) {
+		wf_busy_hold(node, qp, WF_HOLD_INBOUND)->inbound = (struct wf_inbound){
+			.stored = stored,
+			.total_bytes = envelope->bytes,
+			.done_bytes = record->body_bytes,
+		};
+		qp->flags |= WF_QP_RECEIVING;
+		return;
+	}
+	if (announced) {
+		stored->cookie = cookie;
+		stored->source = wf_busy_hold(node, qp, WF_HOLD_MATCHING);
+		wf_list_append(&stored->source->announced, &stored->in_source);
+	}
+	keep(tags, stored);
+	qp->executed++;
+}
+
+bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
+		      const struct wf_options *options)
+{
+	const bool announced = record->flags & WF_RECORD_ANNOUNCE;
+
+	if (record->flags & WF_RECORD_INVALIDATE ||
+	    (announced ? record->body_bytes != 0 || record->flags & WF_RECORD_LONG
+		       : options->total_bytes > WEFT_MAX_EAGER_BYTES))
+		return false;
+
+	struct wf_busy *queue = wf_busy_hold(node, &node->qps[qp->receiver_id], WF_HOLD_MATCHING);
+	struct wf_tags *tags = queue->client->tags;
+	const struct wf_envelope envelope = {
+		.queue = queue,
+		.tag = options->tag,
+		.context = qp->context,
+		.qp = wf_handle_of(queue->client, qp, wf_qp_id(node, qp)),
+		.immediate = options->immediate,
+		.bytes = options->total_bytes,
+		.flags = record->flags & WF_RECORD_IMMEDIATE,
+	};
+	/* One of several records is matched when it is whole, so no receive waits on half of one.
+	 */
+	struct wf_work *receive =
+		record->flags & WF_RECORD_LONG ? NULL : wf_match_receive(tags, &envelope);
+
+	if (receive == NULL) {
+		store(node, qp, queue, &envelope, record, options->bound_key);
+	} else {
+		unpost(tags, receive);
+		qp->executed++;
+		if (announced) {
+			pull(node, receive, qp, &envelope, options->bound_key);
+		} else {
+			wf_scatter(&receive->request, 0, record->body,
+				   WF_MIN(envelope.bytes, receive->request.length_bytes));
+			report(node, receive, &envelope, 0);
+		}
+	}
+	wf_tags_settle(node, queue->qp);
+	return true;
+}
+
+static struct wf_work *stop_pulling(struct wf_busy *busy)
+{
+	struct wf_work *receive = busy->pulling.first;
+
+	busy->pulling.first = receive->next;
+	wf_list_remove(&receive->busy->filling, &receive->link);
+	return receive;
+}
+
+bool wf_on_push(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record)
+{
+	struct wf_busy *busy = wf_busy_of(node, qp);
+	struct wf_work *receive = busy->pulling.first;
+
+	if (receive == NULL || receive == busy->to_pull ||
+	    record->body_bytes > wf_pull_bytes(receive) - receive->done_bytes)
+		return false;
+	wf_scatter(&receive->request, receive->done_bytes, record->body, record->body_bytes);
+	receive->done_bytes += record->body_bytes;
+	if (receive->done_bytes != wf_pull_bytes(receive))
+		return true;
+
+	report(node, stop_pulling(busy),
+	       &(struct wf_envelope){
+		       .tag = receive->request.tag,
+		       .context = qp->context,
+		       .qp = wf_handle_of(busy->client, qp, wf_qp_id(node, qp)),
+		       .immediate = receive->request.immediate,
+		       .bytes = (uint32_t)receive->seq,
+		       .flags = receive->request.flags,
+	       },
+	       0);
+	busy->pulled++;
+	wf_qp_change(node, qp, 0, WF_QP_OWES_PULL);
+	return true;
+}
+
+void wf_pull_emit(struct wf_node *node, struct wf_traffic *traffic, struct wf_qp *qp)
+{
+	struct wf_busy *busy = wf_busy_of(node, qp);
+	const struct wf_work *receive = busy->to_pull;
+	uint8_t *body = wf_record_encode(traffic->cursor,
+					 receive != NULL ? WF_RECORD_PULL : WF_RECORD_PULLED,
+					 qp->remote_id, 0, receive != NULL ? 8 : 4);
+
+	if (receive != NULL) {
+		wf_store32(body, receive->fillers);
+		wf_store32(body + 4, wf_pull_bytes(receive));
+		traffic->cursor = body + 8;
+		busy->to_pull = receive->next;
+	} else {
+		wf_store32(body, busy->pulled);
+		traffic->cursor = body + 4;
+		busy->pulled = 0;
+	}
+	if (busy->to_pull != NULL || busy->pulled != 0)
+		return;
+	wf_qp_change(node, qp, WF_QP_OWES_PULL, 0);
+	wf_tags_settle(node, qp);
+	wf_drain_check(node, qp);
+}
+
+int wf_tagged_cancel(struct wf_node *node, struct wf_busy *queue, uint64_t id)
+{
+	for (struct wf_link *link = queue->tagged.first; link != NULL; link = link->next) {
+		struct wf_work *receive = wf_work_at(link);
+
+		if (receive->request.id == id) {
+			unpost(queue->client->tags, receive);
+			fail(node, receive, queue->qp, WF_CAUSE_CANCELLED);
+			wf_tags_settle(node, queue->qp);
+			return 0;
+		}
+	}
+	return wf_parked_has(queue, id) ? -EBUSY : -ENOENT;
+}
+
+/* The QP's announced messages can be pulled no longer. A claim on one learns why. */
+static void drop_announced(struct wf_busy *busy, enum wf_cause cause)
+{
+	while (busy->announced.first != NULL) {
+		struct wf_stored *stored =
+			WF_CONTAINER_OF(busy->announced.first, struct wf_stored, in_source);
+
+		wf_list_remove(&busy->announced, &stored->in_source);
+		stored->source = NULL;
+		stored->cause = (uint8_t)cause;
+		if (stored->state != WF_STORED_CLAIMED)
+			wf_stored_free(busy->client->tags, stored);
+	}
+}
+
+void wf_tagged_receives_end(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause)
+{
+	struct wf_busy *busy = wf_busy_of(node, qp);
+	struct wf_tags *tags = busy->client->tags;
+
+	busy->to_pull = NULL;
+	while (busy->pulling.first != NULL)
+		fail(node, stop_pulling(busy), qp, cause);
+	/* What has landed is still confirmed, ahead of the close. */
+	if (busy->pulled == 0)
+		wf_qp_change(node, qp, WF_QP_OWES_PULL, 0);
+	drop_announced(busy, cause);
+	while (busy->stored.first != NULL)
+		wf_stored_free(tags,
+			       WF_CONTAINER_OF(busy->stored.first, struct wf_stored, in_queue));
+	while (busy->tagged.first != NULL) {
+		struct wf_work *receive = wf_work_at(busy->tagged.first);
+
+		unpost(tags, receive);
+		fail(node, receive, qp, cause);
+	}
+	wf_tags_settle(node, qp);
+}
