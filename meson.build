@@ -16,9 +16,16 @@ project('weft', 'c',
 subdir('config')
 subdir('drivers')
 subdir('lib')
-subdir('apps')
-subdir('examples')
-subdir('devtools/benchmark')
-subdir('test')
+
+with_apps = get_option('apps').disable_auto_if(meson.is_subproject()).allowed()
+if with_apps
+    subdir('apps')
+endif
+if get_option('tests').require(with_apps, error_message: 'they need the programs').allowed()
+    subdir('examples')
+    subdir('devtools/benchmark')
+    subdir('test')
+endif
+subdir('doc')
 
 summary(components, section: 'Components', bool_yn: true)

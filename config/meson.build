@@ -24,5 +24,11 @@ isal_dep = dependency('libisal')
 topology_deps = [dependency('hwloc', version: '>= 2.5'), dependency('numa')]
 dpdk_dep = dependency('libdpdk', version: '>= 22.11', required: false, include_type: 'system')
 
+# So that an installed program finds the library under any prefix, with no ldconfig.
+app_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')
+
+# Each program that is built adds its name and summary. Its man page comes from doc/NAME.md.
+man_pages = {}
+
 # Each optional part says here whether it was built, and if not, why.
 components = {}

@@ -17,6 +17,7 @@
 		libisal-dev
 		libnuma-dev
 		librdmacm-dev
+		lowdown
 		meson
 		ninja-build
 		pkg-config
@@ -47,6 +48,13 @@
 		gcc-s390x-linux-gnu
 		libc6-dev-s390x-cross
 		qemu-user
+	)
+	install_test_packages=(
+		debhelper
+		doxygen
+		git
+		lintian
+		man-db
 	)
 	vm_packages=(
 		ibverbs-providers

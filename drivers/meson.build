@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # Each directory sets `sources`, `deps` and `cflags`, or `missing` to say why it can't be built.
-# It defines `const struct weft_driver NAME_driver`, which the registry lists.
+# It defines `const struct weft_driver weft_NAME_driver`, which the registry lists.
 drivers = [
         'dpdk',
         'udp',

@@ -77,6 +77,7 @@ configure_file(input: 'device/builtin_drivers.h.in',
         output: 'builtin_drivers.h',
         configuration: {'drivers': ' '.join(driver_list)})
 
+lib_deps = [threads_dep, isal_dep] + topology_deps + driver_deps
 version_map = files('version.map')
 libweft = both_libraries('weft', protocol_sources, runtime_sources,
         include_directories: [lib_include, driver_include],
@@ -87,7 +88,7 @@ libweft = both_libraries('weft', protocol_sources, runtime_sources,
                     '--param=hot-bb-frequency-fraction=1000000',
                     '-ffat-lto-objects'),
         ],
-        dependencies: [threads_dep, isal_dep, topology_deps, driver_deps],
+        dependencies: lib_deps,
         link_whole: driver_libs,
         link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
         link_depends: version_map,
@@ -96,9 +97,11 @@ libweft = both_libraries('weft', protocol_sources, runtime_sources,
 
 install_headers('include/weft.h', 'include/weft_driver.h')
 
-import('pkgconfig').generate(libweft,
-        name: 'libweft',
-        description: 'Reliable messages, RMA and atomics on any lossy network')
+subdir('pkgconfig')
 
 weft_dep = declare_dependency(link_with: libweft, include_directories: public_include)
-meson.override_dependency('libweft', weft_dep)
+meson.override_dependency('libweft', weft_dep, static: false)
+meson.override_dependency('libweft',
+        declare_dependency(link_with: libweft.get_static_lib(),
+                include_directories: public_include),
+        static: true)

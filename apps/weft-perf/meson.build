@@ -5,6 +5,7 @@ if not dpdk_dep.found()
     subdir_done()
 endif
 components += {'weft-perf': true}
+man_pages += {'weft-perf': 'measure and check the speed of Weft'}
 
 weft_perf_deps = [weft_dep, dpdk_dep, threads_dep]
 weft_perf = executable('weft-perf',
@@ -44,4 +45,5 @@ weft_perf = executable('weft-perf',
         # DPDK 22.11 marks rdline_new() as experimental.
         c_args: ['-fno-strict-aliasing', '-DALLOW_EXPERIMENTAL_API'],
         dependencies: weft_perf_deps,
+        install_rpath: app_rpath,
         install: true)

@@ -286,7 +286,7 @@ static void dpdk_close(struct weft_device *base)
 	pthread_mutex_unlock(&control_lock);
 }
 
-const struct weft_driver dpdk_driver = {
+const struct weft_driver weft_dpdk_driver = {
 	.abi = WEFT_DRIVER_ABI,
 	.name = "dpdk",
 	.open = dpdk_open,

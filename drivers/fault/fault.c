@@ -368,7 +368,7 @@ static int fault_set(struct weft_device *base, const char *options, int checksum
 	return 0;
 }
 
-const struct weft_driver fault_driver = {
+const struct weft_driver weft_fault_driver = {
 	.abi = WEFT_DRIVER_ABI,
 	.name = "fault",
 	.open = fault_open,

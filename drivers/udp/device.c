@@ -160,7 +160,7 @@ static int udp_open(const struct weft_device_config *config, struct weft_device 
 	return 0;
 }
 
-const struct weft_driver udp_driver = {
+const struct weft_driver weft_udp_driver = {
 	.abi = WEFT_DRIVER_ABI,
 	.name = "udp",
 	.open = udp_open,

@@ -383,7 +383,7 @@ static void unpin_pages(struct weft_device *device, struct weft_pin *base)
 	free(pin);
 }
 
-const struct weft_driver verbs_driver = {
+const struct weft_driver weft_verbs_driver = {
 	.abi = WEFT_DRIVER_ABI,
 	.name = "verbs",
 	.open = open_device,

@@ -18,7 +18,7 @@ enum {
 	MAX_DRIVERS = 32
 };
 
-#define DECLARE(name) extern const struct weft_driver name##_driver;
+#define DECLARE(name) extern const struct weft_driver weft_##name##_driver;
 /* cppcheck-suppress unknownMacro ; the build generates its header */
 BUILTIN_DRIVERS(DECLARE)
 
@@ -63,7 +63,7 @@ static void lock_registry(void)
 {
 	pthread_mutex_lock(&lock);
 	if (driver_count == 0) {
-#define ADD(name) add(&name##_driver);
+#define ADD(name) add(&weft_##name##_driver);
 		BUILTIN_DRIVERS(ADD)
 	}
 }

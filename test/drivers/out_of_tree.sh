@@ -20,7 +20,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 meson install -C "$build" --quiet --destdir "$scratch/root"
 description=$(find "$scratch/root" -name libweft.pc)
-sed -i "s|^prefix=|&$scratch/root|" "$description"
+sed -i "s|^prefix=|&$scratch/root|" "$(dirname "$description")"/*.pc
 
 cp -r "$example" "$scratch/driver"
 PKG_CONFIG_PATH=$(dirname "$description")${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH} \
