@@ -80,21 +80,28 @@ static atomic_flag *lock_element(const uint8_t *target)
 	return lock;
 }
 
-/* With `bits` 0, under a lock. Whole words are stored, so that a reader sees none torn. */
-#define APPLY_0(op, result, type, integer)                                            \
-	atomic_flag *lock = lock_element(target);                                     \
-	uint64_t words[sizeof(type) / 8];                                             \
-                                                                                      \
-	for (size_t i = 0; i < WF_COUNT_OF(words); i++)                               \
-		words[i] = __atomic_load_n((uint64_t *)target + i, __ATOMIC_ACQUIRE); \
-	memcpy(old, words, sizeof(type));                                             \
-	memcpy(&t, words, sizeof(type));                                              \
-	t = (type)(result);                                                           \
-	memcpy(words, &t, sizeof(type));                                              \
-	if (IS_LONG_DOUBLE(t))                                                        \
-		clear_padding((uint8_t *)words, sizeof(type));                        \
-	for (size_t i = 0; (op) != WEFT_ATOMIC_READ && i < WF_COUNT_OF(words); i++)   \
-		__atomic_store_n((uint64_t *)target + i, words[i], __ATOMIC_RELEASE); \
+/*
+ * With `bits` 0, under a lock. Whole words are stored, so that a reader sees none torn; and none if
+ * the value stays, or a failed swap could undo a write that doesn't take the lock.
+ */
+#define APPLY_0(op, result, type, integer)                                                      \
+	atomic_flag *lock = lock_element(target);                                               \
+	uint64_t words[sizeof(type) / 8];                                                       \
+                                                                                                \
+	for (size_t i = 0; i < WF_COUNT_OF(words); i++)                                         \
+		words[i] = __atomic_load_n((uint64_t *)target + i, __ATOMIC_ACQUIRE);           \
+	memcpy(old, words, sizeof(type));                                                       \
+	memcpy(&t, words, sizeof(type));                                                        \
+	t = (type)(result);                                                                     \
+	memcpy(words, &t, sizeof(type));                                                        \
+	if (IS_LONG_DOUBLE(t)) {                                                                \
+		clear_padding(old, sizeof(type));                                               \
+		clear_padding((uint8_t *)words, sizeof(type));                                  \
+	}                                                                                       \
+	const bool changes = (op) != WEFT_ATOMIC_READ && memcmp(words, old, sizeof(type)) != 0; \
+                                                                                                \
+	for (size_t i = 0; changes && i < WF_COUNT_OF(words); i++)                              \
+		__atomic_store_n((uint64_t *)target + i, words[i], __ATOMIC_RELEASE);           \
 	atomic_flag_clear_explicit(lock, memory_order_release)
 
 /* Otherwise on a word of that many bits: by one instruction for a sum, or by compare and swap. */

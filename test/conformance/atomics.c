@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The atomic table against a reference, and atomics under contention. */
+#include <sys/mman.h>
+
 #include "atomic_reference.h"
 #include "common/harness.h"
 
@@ -146,6 +148,26 @@ TEST(a_misaligned_target_fails_and_stays_as_it_was)
 	CHECK(is_blank(region->bytes, 128));
 	CHECK(is_blank(fetched, 32));
 	RUN(p.client, FETCH_ADD(fetched, 1, odd->key, 7));
+}
+
+/* Such a store could undo a write by another engine: the release of a lock, say. */
+TEST(an_emulated_swap_that_fails_stores_nothing)
+{
+	struct pair p = pair_open();
+	uint8_t *target = pages(32);
+	struct region *region = region_at(&server, target, 32, ALL_RIGHTS);
+	const uint8_t *zeroes = zeroed(32);
+
+	CHECK_EQ(mprotect(target, 32, PROT_READ), 0);
+	for (int type = 0; type < WEFT_ATOMIC_TYPE_COUNT; type++) {
+		struct weft_atomic_info info = query(WEFT_ATOMIC_CSWAP_EQ, type);
+
+		if (!info.native)
+			RUN(p.client,
+			    ATOMIC(WEFT_ATOMIC_CSWAP_EQ, type, info.element_bytes, region->key, 0),
+			    .operand = zeroes, .compare = zeroes);
+	}
+	CHECK(is_blank(target, 32));
 }
 
 TEST(short_operands_are_copied_at_the_post)
