@@ -61,16 +61,29 @@ int wf_cpus_parse(const char *text, cpu_set_t *cpus)
 	return 0;
 }
 
-/* The thread takes no signals: those are the application's. */
+/*
+ * Signals are the application's, so Weft's threads block them. But a fault that is blocked kills
+ * the process without calling its handler, so those stay open.
+ */
+static sigset_t blocked_signals(void)
+{
+	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+	sigset_t blocked;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < WF_COUNT_OF(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	return blocked;
+}
+
 static int start(pthread_t *thread, void *(*run)(void *), void *argument, const cpu_set_t *cpus,
 		 const char *name)
 {
+	const sigset_t blocked = blocked_signals();
 	pthread_attr_t attr;
-	sigset_t all;
 
-	sigfillset(&all);
 	pthread_attr_init(&attr);
-	pthread_attr_setsigmask_np(&attr, &all);
+	pthread_attr_setsigmask_np(&attr, &blocked);
 	pthread_attr_setaffinity_np(&attr, sizeof(*cpus), cpus);
 
 	const int error = pthread_create(thread, &attr, run, argument);

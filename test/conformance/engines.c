@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 
 #include "common/harness.h"
@@ -180,6 +181,30 @@ TEST(a_signal_to_the_process_interrupts_a_wait)
 
 	setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 	CHECK_EQ(result, -EINTR);
+}
+
+static void unprotect(int signal_number, siginfo_t *info, void *context)
+{
+	(void)signal_number;
+	(void)context;
+	mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE);
+}
+
+/* As crash reporters need, and programs that track writes by protecting pages. */
+TEST(a_fault_in_one_of_wefts_threads_reaches_the_applications_handler)
+{
+	const struct sigaction handler = {.sa_sigaction = unprotect, .sa_flags = SA_SIGINFO};
+	struct pair p = pair_open();
+	struct region *region = region_at(&server, pages(8), 8, ALL_RIGHTS);
+	struct sigaction before;
+
+	CHECK_EQ(mprotect(region->bytes, 8, PROT_READ), 0);
+	CHECK_EQ(sigaction(SIGSEGV, &handler, &before), 0);
+	p.server.channel->paused = true;
+	RUN(p.client, WRITE("written", 8, region->key, 0));
+	p.server.channel->paused = false;
+	sigaction(SIGSEGV, &before, NULL);
+	CHECK_BYTES(region->bytes, "written", 8);
 }
 
 static struct channel *ring_channel(struct host *host, uint32_t engine)
