@@ -55,7 +55,7 @@ int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr, 
 
 uint64_t weft_mr_key(const struct weft_mr *mr)
 {
-	return wf_grant_key(&mr->grant);
+	return mr != NULL ? wf_grant_key(&mr->grant) : 0;
 }
 
 void wf_context_reclaim(struct weft_context *ctx)

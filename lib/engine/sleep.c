@@ -89,7 +89,7 @@ void wf_sleeper_set_timer(struct weft_channel *channel)
 
 int weft_channel_fd(const struct weft_channel *channel)
 {
-	return channel->sleeper.epoll_fd;
+	return channel != NULL ? channel->sleeper.epoll_fd : -EINVAL;
 }
 
 /* Each packet to a watched socket costs its sender a callback, so only sleepers watch theirs. */
@@ -105,6 +105,8 @@ void weft_arm(struct weft_channel *channel)
 {
 	eventfd_t signals;
 
+	if (channel == NULL)
+		return;
 	eventfd_read(channel->sleeper.event_fd, &signals);
 	if (unlikely(channel->sleeper.unwatched_fd >= 0))
 		watch_queue(&channel->sleeper);

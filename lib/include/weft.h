@@ -131,7 +131,7 @@ struct weft_context_attr {
  * @retval -EADDRNOTAVAIL  The address doesn't resolve, or isn't this host's.
  * @retval -EADDRINUSE     A port is taken.
  * @retval -EBUSY          The device is in use.
- * @retval -EACCES         No permission for the device or the port.
+ * @retval -EACCES         No permission for the device, the port or membarrier().
  * @retval -ENOMEM         Out of memory, threads or descriptors.
  * @retval -EIO            The device failed to start.
  */
@@ -273,7 +273,8 @@ struct weft_channel_attr {
  * @param attr  NULL for an inline channel on engine 0.
  *
  * @retval 0        Open.
- * @retval -EINVAL  NULL argument, or a field out of range.
+ * @retval -EINVAL  NULL argument, a field out of range, or the engine's thread may
+ *                  not run on its CPU.
  * @retval -EBUSY   The engine has an inline channel, or has had ring channels and
  *                  this one is inline.
  * @retval -ENOSPC  The engine has #WEFT_MAX_CHANNELS.
@@ -477,7 +478,10 @@ struct weft_mr_attr {
 int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr,
 		     struct weft_mr **mr);
 
-/** The region's key: good on every QP of its context, unguessable, and never reissued. */
+/**
+ * The region's key: good on every QP of its context, unguessable, and never
+ * reissued. For NULL it is 0, which grants nothing.
+ */
 uint64_t weft_mr_key(const struct weft_mr *mr);
 
 /**
@@ -769,9 +773,9 @@ struct weft_completion {
  * @return How many were posted. If that is fewer than count, posting the next
  *         one tells why. If the first is refused, nothing has changed:
  * @retval -EAGAIN      The channel or the QP is at its depth: poll, then retry.
- * @retval -EINVAL      Unknown operation, a flag that it doesn't take, a NULL
- *                      buffer, too many scatter entries, or an atomic whose length
- *                      is not a positive multiple of its type's.
+ * @retval -EINVAL      NULL argument or buffer, negative count, unknown operation,
+ *                      a flag that it doesn't take, too many scatter entries, or an
+ *                      atomic whose length is not a positive multiple of its type's.
  * @retval -EMSGSIZE    Longer than a message, inline payload or atomic may be.
  * @retval -EOPNOTSUPP  The atomic operation has no meaning for the type.
  * @retval -EBADF       The handle was never one of this channel.
@@ -783,14 +787,18 @@ int weft_post(struct weft_channel *channel, const struct weft_request *requests,
  * runs the engine.
  *
  * @return How many were stored, or:
- * @retval -EINVAL  max is negative.
+ * @retval -EINVAL  NULL argument, or max is negative.
  */
 int weft_poll(struct weft_channel *channel, struct weft_completion *completions, int max);
 
 /** Send what is waiting for the next poll. Call it before a long stretch without one. */
 void weft_flush(struct weft_channel *channel);
 
-/** The descriptor to sleep on, for poll() or epoll. Don't read or close it. */
+/**
+ * The descriptor to sleep on, for poll() or epoll. Don't read or close it.
+ *
+ * @retval -EINVAL  NULL channel.
+ */
 int weft_channel_fd(const struct weft_channel *channel);
 
 /**
@@ -805,7 +813,7 @@ void weft_arm(struct weft_channel *channel);
  * is a completion.
  *
  * @return How many were stored, 0 at the timeout, or:
- * @retval -EINVAL  max is not positive.
+ * @retval -EINVAL  NULL argument, or max is not positive.
  * @retval -EINTR   A signal came.
  */
 int weft_wait(struct weft_channel *channel, struct weft_completion *completions, int max,

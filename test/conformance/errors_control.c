@@ -134,6 +134,21 @@ TEST(null_attributes_mean_defaults_and_closing_null_does_nothing)
 	weft_mr_deregister(NULL);
 }
 
+TEST(a_null_channel_or_region_crashes_no_call)
+{
+	struct weft_completion c;
+
+	CHECK_EQ(weft_post(NULL, &(struct weft_request){0}, 1), -EINVAL);
+	CHECK_EQ(weft_poll(NULL, &c, 1), -EINVAL);
+	CHECK_EQ(weft_wait(NULL, &c, 1, -1), -EINVAL);
+	CHECK_EQ(weft_channel_fd(NULL), -EINVAL);
+	CHECK_EQ(weft_mr_key(NULL), 0);
+	weft_arm(NULL);
+	weft_flush(NULL);
+	weft_listen_stop(NULL);
+	weft_channel_abort(NULL);
+}
+
 TEST(queries_refuse_bad_arguments)
 {
 	struct weft_context *ctx = host_context(&server);
