@@ -7,6 +7,7 @@ drivers = [
         'udp',
         'fault',
         'verbs',
+        'capture',
 ]
 
 driver_include = [public_include, include_directories('.')]

@@ -49,7 +49,9 @@ protocol_sources = files(
 )
 
 runtime_sources = files(
+        'device/listing.c',
         'device/registry.c',
+        'device/render.c',
         'device/topology.c',
         'engine/attr.c',
         'engine/channel.c',
@@ -58,6 +60,7 @@ runtime_sources = files(
         'engine/context.c',
         'engine/datapath.c',
         'engine/describe.c',
+        'engine/disconnect.c',
         'engine/engine.c',
         'engine/fault.c',
         'engine/keeper.c',
@@ -67,6 +70,14 @@ runtime_sources = files(
         'engine/threads.c',
         'mem/mapping.c',
         'mem/pins.c',
+        'telemetry/commands.c',
+        'telemetry/counters.c',
+        'telemetry/journal.c',
+        'telemetry/log.c',
+        'telemetry/monitor.c',
+        'telemetry/report.c',
+        'telemetry/server.c',
+        dpdk_dep.found() ? 'telemetry/dpdk.c' : 'telemetry/no_dpdk.c',
 )
 
 driver_list = []
@@ -90,7 +101,11 @@ libweft = both_libraries('weft', protocol_sources, runtime_sources,
         ],
         dependencies: lib_deps,
         link_whole: driver_libs,
-        link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+        link_args: [
+            '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+            # DPDK keeps the telemetry callbacks for good, so dlclose() must leave them.
+            '-Wl,-z,nodelete',
+        ],
         link_depends: version_map,
         version: meson.project_version(),
         install: true)

@@ -167,6 +167,7 @@ static enum status open_context(struct endpoint *end)
 	const struct weft_context_attr attr = {
 		.struct_bytes = sizeof(attr),
 		.device = LENDER,
+		.capture = options->capture,
 		.fault = options->fault,
 		.flags = WEFT_CONTEXT_APP_POLLS_ENGINES |
 			 (options->crc ? WEFT_CONTEXT_FORCE_CRC : 0),

@@ -72,6 +72,8 @@ int main(int argc, char **argv)
 
 	if (status != STATUS_OK || options.answered)
 		return (int)status;
+	/* A failure gets one line, which is this program's own. WEFT_LOG still overrides this. */
+	weft_log_set(WEFT_LOG_NONE, NULL, NULL);
 	catch_signals();
 	status = station_open(&station, &options) ?: operate(&station, &options);
 	station_close(&station);

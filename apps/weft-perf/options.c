@@ -29,6 +29,7 @@
 	X(CRC, "crc", "", "check a CRC even on a memory-only link")                           \
 	X(TIMEOUT, "timeout", "S", "the silence after which a peer is dead (5)")              \
 	X(FAULT, "fault", "K=V,...", "loss, reorder, duplicate, corrupt, delay_us, seed")     \
+	X(CAPTURE, "capture", "FILE", "write this end's packets to a pcapng file")            \
 	X(MAX_MEMORY, "max-memory", "BYTES", "what a server's clients may use in all (8G)")   \
 	X(OP, "op", "OP",                                                                     \
 	  "rpc (the default), send, write, read, fetch-add, raw,\n" HELP_INDENT               \
@@ -164,6 +165,9 @@ static enum status set_option(struct options *options, enum key key, const char 
 	case KEY_FAULT:
 		options->fault = text;
 		break;
+	case KEY_CAPTURE:
+		options->capture = text;
+		break;
 	case KEY_CRC:
 		options->crc = true;
 		break;
@@ -233,12 +237,12 @@ static enum status check_combination(const struct options *options)
 	if (plan->count != 0 && plan->run_ns != 0)
 		return complain(STATUS_USAGE, "give --seconds or --count, not both");
 	if (plan->op == OP_RAW && options->listen == NULL &&
-	    (plan->verify || options->fault != NULL || options->crc || options->engines > 1 ||
-	     plan->qps > 1 || options->mode == WEFT_MODE_RING || options->two_way ||
-	     options_want_console(options)))
-		return complain(STATUS_USAGE,
-				"--op raw has no protocol, so it takes no --verify, "
-				"--fault, --crc, --engines, --qps, --two-way, -i or --mode ring");
+	    (plan->verify || options->fault != NULL || options->capture != NULL || options->crc ||
+	     options->engines > 1 || plan->qps > 1 || options->mode == WEFT_MODE_RING ||
+	     options->two_way || options_want_console(options)))
+		return complain(STATUS_USAGE, "--op raw has no protocol, so it takes no --verify, "
+					      "--fault, --capture, --crc, --engines, --qps, "
+					      "--two-way, -i or --mode ring");
 	if (options_all_engines(options) > WEFT_MAX_ENGINES)
 		return complain(STATUS_USAGE,
 				"--two-way doubles the engines, so --engines takes at most %d",

@@ -41,6 +41,7 @@ struct options {
 	const char *local;
 	const char *gateway;
 	const char *fault;
+	const char *capture;
 	const char *command_file;
 	enum weft_mode mode;
 	uint32_t engines;

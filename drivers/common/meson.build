@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-driver_common = static_library('weft_driver_common', 'ip_address.c', 'numa_node.c', 'options.c',
+driver_common = static_library('weft_driver_common',
+        'ip_address.c', 'netdev.c', 'numa_node.c', 'options.c', 'sysfs.c',
         include_directories: driver_include,
         pic: true)
 driver_libs += driver_common

@@ -245,6 +245,13 @@ int wdpdk_port_start(struct dpdk_device *device, bool is_set_up);
 void wdpdk_port_stop(struct dpdk_device *device);
 bool wdpdk_link_is_up(uint16_t port_id);
 
+/* attributes.c: members of struct weft_driver. */
+void wdpdk_list(struct weft_listing *listing);
+void wdpdk_describe(const struct weft_device *base, struct weft_device_info *info);
+void wdpdk_print_specific(const struct weft_device_info *info, char *text, size_t text_bytes);
+unsigned wdpdk_counters(const struct weft_device *base, uint32_t queue,
+			struct weft_counter counters[WEFT_MAX_DRIVER_COUNTERS]);
+
 /* queue.c */
 struct dpdk_queue *wdpdk_queue_create(struct dpdk_device *device, uint16_t index,
 				      unsigned inbox_frames);

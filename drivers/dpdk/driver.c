@@ -299,4 +299,8 @@ const struct weft_driver weft_dpdk_driver = {
 	.pin = wdpdk_pin,
 	.unpin = wdpdk_unpin,
 	.reclaim = wdpdk_reclaim,
+	.list = wdpdk_list,
+	.describe = wdpdk_describe,
+	.print_specific = wdpdk_print_specific,
+	.counters = wdpdk_counters,
 };

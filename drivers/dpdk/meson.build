@@ -7,6 +7,7 @@ endif
 
 sources = files(
         'application.c',
+        'attributes.c',
         'discovery.c',
         'driver.c',
         'eal.c',

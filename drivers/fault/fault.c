@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/layer.h"
 #include "delay_line.h"
 #include "plan.h"
 #include "weft_driver.h"
@@ -217,21 +218,6 @@ static void fault_source(struct weft_queue *base, const struct weft_rx_packet *p
 	queue->lower_driver->source(queue->lower, packet, address);
 }
 
-static int fault_resolve(struct weft_device *device, const char *text, struct weft_address *address)
-{
-	struct weft_device *lower = lower_of(device);
-
-	return lower->driver->resolve(lower, text, address);
-}
-
-static void fault_format(const struct weft_device *device, const struct weft_address *address,
-			 char *text, size_t text_bytes)
-{
-	const struct weft_device *lower = lower_of(device);
-
-	lower->driver->format(lower, address, text, text_bytes);
-}
-
 static void free_device(struct fault_device *device)
 {
 	for (uint32_t i = 0; i < device->queue_count; i++) {
@@ -373,8 +359,8 @@ const struct weft_driver weft_fault_driver = {
 	.name = "fault",
 	.open = fault_open,
 	.close = fault_close,
-	.resolve = fault_resolve,
-	.format = fault_format,
+	.resolve = weft_layer_resolve,
+	.format = weft_layer_format,
 	.receive = fault_receive,
 	.source = fault_source,
 	.send = fault_send,

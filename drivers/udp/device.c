@@ -21,13 +21,6 @@ enum {
 	BATCHING_NS = 250000,
 };
 
-/* Constant once it is open. */
-struct udp_device {
-	struct weft_device base;
-	uint32_t queue_count;
-	struct weft_queue *queues[];
-};
-
 static int parse_options(const char *text, struct udp_options *options)
 {
 	const struct weft_option table[] = {
@@ -72,6 +65,7 @@ static int describe(struct weft_device *base, const struct weft_device_config *c
 	base->packet_bytes = MIN(mtu, MAX_MTU) - base->framing_bytes;
 	base->batching_ns = BATCHING_NS;
 	base->numa_node = link.numa_node;
+	((struct udp_device *)base)->link = link;
 	snprintf(base->name, sizeof(base->name), "udp%s%s", interface != NULL ? ":" : "",
 		 interface != NULL ? interface : "");
 	return 0;
@@ -169,4 +163,8 @@ const struct weft_driver weft_udp_driver = {
 	.receive = weft_udp_receive,
 	.source = weft_udp_source,
 	.send = weft_udp_send,
+	.list = weft_udp_list,
+	.describe = weft_udp_describe,
+	.print_specific = weft_udp_print_specific,
+	.counters = weft_udp_counters,
 };

@@ -53,6 +53,7 @@ static struct udp_link link_of(const struct ifaddrs *entry)
 	/* An address may be labelled as an alias, such as "eth0:1". */
 	snprintf(request.ifr_name, sizeof(request.ifr_name), "%.*s",
 		 (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+	memcpy(link.interface, request.ifr_name, sizeof(link.interface));
 	link.numa_node = weft_numa_node_of("net", request.ifr_name);
 	if (fd >= 0) {
 		if (ioctl(fd, SIOCGIFMTU, &request) == 0)

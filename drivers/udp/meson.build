@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources = files('device.c', 'interface.c', 'receive.c', 'resolve.c', 'send.c', 'socket.c')
+sources = files('attributes.c', 'device.c', 'interface.c', 'receive.c', 'resolve.c', 'send.c', 'socket.c')

@@ -64,6 +64,15 @@ struct udp_queue {
 struct udp_link {
 	uint32_t mtu;
 	struct weft_numa_node numa_node;
+	char interface[IF_NAMESIZE]; /* Empty for a wildcard. */
+};
+
+/* Constant once it is open. */
+struct udp_device {
+	struct weft_device base;
+	struct udp_link link;
+	uint32_t queue_count;
+	struct weft_queue *queues[];
 };
 
 static inline struct udp_queue *udp_queue_of(struct weft_queue *queue)
@@ -93,7 +102,14 @@ void weft_udp_socket_measure(const struct udp_queue *queue, struct weft_device *
 /* Prepare a zeroed rx. */
 void weft_udp_rx_init(struct udp_rx *rx);
 
-/* The members of struct weft_driver. */
+/* attributes.c: members of struct weft_driver. */
+void weft_udp_list(struct weft_listing *listing);
+void weft_udp_describe(const struct weft_device *base, struct weft_device_info *info);
+void weft_udp_print_specific(const struct weft_device_info *info, char *text, size_t text_bytes);
+unsigned weft_udp_counters(const struct weft_device *base, uint32_t queue,
+			   struct weft_counter counters[WEFT_MAX_DRIVER_COUNTERS]);
+
+/* The other members. */
 int weft_udp_resolve(struct weft_device *device, const char *text, struct weft_address *path);
 unsigned weft_udp_receive(struct weft_queue *base, struct weft_rx_packet *packets, unsigned max,
 			  uint64_t now_ns);

@@ -396,4 +396,8 @@ const struct weft_driver weft_verbs_driver = {
 	.pin = pin_pages,
 	.unpin = unpin_pages,
 	.reclaim = weft_verbs_reclaim,
+	.list = weft_verbs_list,
+	.describe = weft_verbs_describe,
+	.print_specific = weft_verbs_print_specific,
+	.counters = weft_verbs_counters,
 };

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources = files('connector.c', 'device.c', 'lane.c', 'link.c', 'locate.c', 'path.c', 'queue.c')
+sources = files('attributes.c', 'connector.c', 'device.c', 'lane.c', 'link.c', 'locate.c', 'path.c', 'queue.c')
 deps = [threads_dep]
 foreach library : ['libibverbs', 'librdmacm']
     deps += dependency(library, required: false)

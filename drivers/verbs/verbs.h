@@ -153,6 +153,13 @@ static inline bool verbs_reached(uint32_t position, uint32_t mark)
 	return (int32_t)(position - mark) >= 0;
 }
 
+/* attributes.c: members of struct weft_driver. */
+void weft_verbs_list(struct weft_listing *listing);
+void weft_verbs_describe(const struct weft_device *base, struct weft_device_info *info);
+void weft_verbs_print_specific(const struct weft_device_info *info, char *text, size_t text_bytes);
+unsigned weft_verbs_counters(const struct weft_device *base, uint32_t queue,
+			     struct weft_counter counters[WEFT_MAX_DRIVER_COUNTERS]);
+
 /* locate.c */
 
 /* weft_fail() for a call that left errno, with the remedy where one is known. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/line.h"
 #include "weft.h"
 #include "weft_driver.h"
 
@@ -20,9 +21,7 @@ int weft_fail(int error, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	/* It quotes what users typed, and must stay one line in their logs. */
-	for (char *c = text; *c != '\0'; c++)
-		if ((unsigned char)*c < ' ' || *c == '\x7f')
-			*c = '?';
+	wf_make_one_line(text);
 	memcpy(last_error, text, sizeof(text));
 	return error;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The drivers that this process knows, by name. */
+#include "device/registry.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -96,6 +98,24 @@ int weft_driver_register(const struct weft_driver *driver)
 	return error;
 }
 
+const struct weft_driver *wf_driver_at(unsigned index)
+{
+	lock_registry();
+	const struct weft_driver *driver = index < driver_count ? &drivers[index] : NULL;
+
+	pthread_mutex_unlock(&lock);
+	return driver;
+}
+
+const struct weft_driver *wf_driver_original(const struct weft_driver *driver)
+{
+	const struct weft_driver *original = wf_driver_at(0);
+
+	for (unsigned i = 1; original->receive != driver->receive; i++)
+		original = wf_driver_at(i);
+	return original;
+}
+
 /* This and the next two return NULL once they have set the last error's text. */
 static const struct weft_driver *find_named(const char *name, size_t name_bytes)
 {
@@ -177,6 +197,7 @@ int weft_device_open(const char *device_name, const struct weft_device_config *c
 	if (error != 0)
 		return error;
 	(*device)->driver = driver;
+	(*device)->lower = config->lower;
 	/* A layer may have copied this from the device beneath it. */
 	if (driver->pin == NULL)
 		(*device)->borrow_bytes = 0;

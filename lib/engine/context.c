@@ -10,6 +10,7 @@
 
 #include "device/topology.h"
 #include "engine/engine.h"
+#include "telemetry/monitor.h"
 
 /* How long a closing context waits for its last records to arrive, and for its goodbyes to. */
 #define FLUSH_NS (250 * WF_MS)
@@ -30,10 +31,31 @@ static int read_attr(struct weft_context_attr *attr, const struct weft_context_a
 	    LIMIT(max_sent_packets, 1 << 14, 64, 1 << 24) ||
 	    LIMIT(max_held_packets, 1 << 14, 64, 1 << 24))
 		return -EINVAL;
-	if (attr->flags & ~(uint32_t)(WEFT_CONTEXT_FORCE_CRC | WEFT_CONTEXT_APP_POLLS_ENGINES))
+	if (attr->flags & ~(uint32_t)(WEFT_CONTEXT_NO_TELEMETRY | WEFT_CONTEXT_FORCE_CRC |
+				      WEFT_CONTEXT_APP_POLLS_ENGINES))
 		return weft_fail(-EINVAL, "the context's flags %#x include an unknown one",
 				 attr->flags);
 	return 0;
+}
+
+static int open_top(struct weft_context *ctx, const char *name,
+		    const struct weft_device_config *config)
+{
+	struct weft_device *device;
+	const int error = weft_device_open(name, config, &device);
+
+	if (error == 0)
+		ctx->device = device;
+	return error;
+}
+
+/* A layer without options isn't wanted. */
+static int add_layer(struct weft_context *ctx, const char *name, const char *options,
+		     struct weft_device_config config)
+{
+	config.options = options;
+	config.lower = ctx->device;
+	return options != NULL && options[0] != '\0' ? open_top(ctx, name, &config) : 0;
 }
 
 static int open_device(struct weft_context *ctx, const struct weft_context_attr *attr)
@@ -46,21 +68,11 @@ static int open_device(struct weft_context *ctx, const struct weft_context_attr 
 		.queues = attr->engines,
 		.mtu = attr->mtu,
 	};
-	struct weft_device *device;
-	int error = weft_device_open(attr->device != NULL ? attr->device : "udp", &config, &device);
 
-	if (error != 0)
-		return error;
-	ctx->device = device;
-	if (attr->fault == NULL || attr->fault[0] == '\0')
-		return 0;
-
-	config.options = attr->fault;
-	config.lower = device;
-	error = weft_device_open("fault", &config, &device);
-	if (error == 0)
-		ctx->device = device;
-	return error;
+	/* The capture lies under the faults, so it shows what really leaves. */
+	return open_top(ctx, attr->device ?: "udp", &config)
+		?: add_layer(ctx, "capture", attr->capture ?: secure_getenv("WEFT_CAPTURE"), config)
+		?: add_layer(ctx, "fault", attr->fault, config);
 }
 
 static struct wf_secret new_secret(void)
@@ -128,6 +140,7 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 
 static void destroy(struct weft_context *ctx)
 {
+	wf_monitor_remove(ctx);
 	if (ctx->pins != NULL)
 		wf_context_reclaim(ctx);
 	wf_pins_destroy(ctx->pins);
@@ -162,7 +175,7 @@ int weft_context_open(const struct weft_context_attr *attr, struct weft_context 
 	made->flags = filled.flags;
 	pthread_mutex_init(&made->lock, NULL);
 	error = wf_cpus_parse(filled.engine_cpus, &made->engine_cpus)
-		?: open_device(made, &filled) ?: create_engines(made, &filled) ?: wf_keeper_start(made);
+		?: open_device(made, &filled) ?: create_engines(made, &filled) ?: wf_monitor_add(made) ?: wf_keeper_start(made);
 	if (error != 0)
 		destroy(made);
 	else
@@ -241,23 +254,4 @@ int weft_engine_poll(struct weft_context *ctx, uint32_t engine)
 					   memory_order_relaxed)))
 		return 0;
 	return (int)wf_engine_run_once(ctx->engines[engine]);
-}
-
-int weft_stats_get(const struct weft_context *ctx, uint32_t engine, struct weft_stats *stats)
-{
-	if (ctx == NULL || (engine >= ctx->roster.count && engine != WEFT_ALL_ENGINES))
-		return weft_fail(-EINVAL, "there is no such engine");
-	if (wf_info_check(stats, sizeof(*stats), "weft_stats") != 0)
-		return -EINVAL;
-
-	*stats = (struct weft_stats){.struct_bytes = stats->struct_bytes};
-	for (uint32_t i = 0; i < ctx->roster.count; i++) {
-		const struct wf_stats *counters = &ctx->engines[i]->node.flows.stats;
-
-		if (engine != i && engine != WEFT_ALL_ENGINES)
-			continue;
-#define ADD(name) stats->name += wf_counter_get(&counters->name);
-		WF_STATS(ADD)
-	}
-	return 0;
 }

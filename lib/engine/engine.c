@@ -32,6 +32,7 @@ struct wf_engine *wf_engine_create(struct weft_context *ctx, const struct wf_nod
 	if (engine == NULL)
 		return NULL;
 	engine->ctx = ctx;
+	engine->created_ns = wf_monotonic_ns();
 	engine->queue = ctx->device->queues[config->index];
 	engine->receive = ctx->device->driver->receive;
 	engine->send = ctx->device->driver->send;
@@ -262,6 +263,11 @@ WF_LINK_INLINE unsigned wf_engine_poll(struct wf_engine *engine)
 		 */
 		tick(engine);
 		engine->blind_polls = engine->short_gaps == SPIN_GAPS ? BLIND_POLLS : 0;
+		/* This poll stands for all until the next that reads the clock. */
+		if ((posted | engine->lent_count) != 0)
+			wf_stopwatch_start(&engine->busy, node->flows.now_ns);
+		else
+			wf_stopwatch_stop(&engine->busy, node->flows.now_ns);
 	}
 	return posted + react(engine);
 }

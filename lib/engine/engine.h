@@ -31,6 +31,7 @@ struct wf_engine {
 	struct wf_counter polls; /* By the lock's owner. The keeper watches it. */
 	uint32_t notified; /* The node's count of completions when sleepers were last woken. */
 	uint64_t hold_acks_ns;
+	struct wf_stopwatch busy;
 	uint32_t channel_count;
 	uint8_t tending_put_off;
 	uint8_t short_gaps;     /* Between readings of the clock, in a row. */
@@ -46,6 +47,7 @@ struct wf_engine {
 	struct wf_node node;
 
 	struct weft_context *ctx;
+	uint64_t created_ns;
 	/* Under the context's lock. */
 	bool has_thread;
 	pthread_t thread;

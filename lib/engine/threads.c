@@ -97,6 +97,11 @@ static int start(pthread_t *thread, void *(*run)(void *), void *argument, const 
 	return 0;
 }
 
+int weft_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, const char *name)
+{
+	return start(thread, run, argument, &process_cpus, name);
+}
+
 static void *run_keeper(void *ctx)
 {
 	wf_keeper_run(ctx);
@@ -109,7 +114,7 @@ int wf_keeper_start(struct weft_context *ctx)
 	if (ctx->keeper_fd < 0)
 		return weft_fail(-ENOMEM, "no descriptor for the keeper: %s", strerror(errno));
 
-	const int error = start(&ctx->keeper, run_keeper, ctx, &process_cpus, "weft-keeper");
+	const int error = weft_thread_start(&ctx->keeper, run_keeper, ctx, "weft-keeper");
 
 	if (error != 0)
 		close(ctx->keeper_fd);

@@ -14,6 +14,7 @@
 #include "base/list.h"
 #include "base/pool.h"
 #include "base/siphash.h"
+#include "base/stopwatch.h"
 #include "flow/congestion.h"
 #include "flow/outbox.h"
 #include "transform/seal.h"
@@ -56,7 +57,21 @@ enum wf_flow_state {
 	WF_FLOW_FAILED,  /* Kept for its address, until the user frees it. */
 };
 
-/* All that an idle peer costs. */
+/* What a flow's data may be waiting for. */
+enum wf_stall {
+	WF_STALL_NONE,
+	WF_STALL_RECEIVES,
+	WF_STALL_WINDOW,
+	WF_STALL_CREDITS,
+};
+
+/* How long a flow has waited for one of those. */
+struct wf_stall_time {
+	struct wf_stopwatch watch;
+	uint32_t waiters;
+};
+
+/* All that an idle peer costs. Other threads may peek at it: see telemetry/counters.c. */
 struct wf_flow {
 	struct wf_traffic *traffic; /* NULL while it sleeps. */
 	uint32_t rx_tag;
@@ -94,7 +109,13 @@ struct wf_flow {
 	struct weft_address address;
 	uint64_t nonce;
 	uint64_t remote_nonce;
+
+	uint32_t user_count;
+	uint64_t retransmits;
+	struct wf_stall_time stalls[WF_STALL_CREDITS]; /* From WF_STALL_RECEIVES on. */
 };
+
+_Static_assert(sizeof(struct wf_flow) + sizeof(uint32_t) < 256, "an idle peer, with its bucket");
 
 /* What a flow must do when it next transmits. */
 enum wf_duty {
@@ -237,6 +258,10 @@ void wf_flow_fail(struct wf_flow_table *table, struct wf_flow *flow, enum wf_cau
 /* The flow must have failed, and sleep. */
 void wf_flow_free(struct wf_flow_table *table, struct wf_flow *flow);
 
+/* Note that one of the flow's waiters, whose wf_stall is kept in *stall, now waits for next. */
+void wf_flow_stall(const struct wf_flow_table *table, struct wf_flow *flow, uint8_t *stall,
+		   enum wf_stall next);
+
 uint32_t wf_flow_window_bytes(const struct wf_flow *flow);
 
 /* handshake.c */
@@ -246,6 +271,8 @@ struct wf_flow *wf_flow_connect(struct wf_flow_table *table, const struct weft_a
 /* Handle a packet that wf_flow_match() found no flow for. */
 void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_packet *packet,
 			   const struct weft_address *from);
+/* Fail a flow, and tell the peer once. If that is lost, its next packet gets the same answer. */
+void wf_flow_cut(struct wf_flow_table *table, struct wf_flow *flow);
 /* Say goodbye on every flow. Each fails once the peer answers. */
 void wf_flow_leave_all(struct wf_flow_table *table);
 
@@ -268,6 +295,8 @@ enum wf_urgency {
 /* Close the newest segment and start another, whose room lies between cursor and limit. */
 bool wf_flow_extend(struct wf_flow_table *table, struct wf_traffic *traffic,
 		    enum wf_urgency urgency);
+/* Why that has just failed. */
+enum wf_stall wf_flow_obstacle(const struct wf_traffic *traffic);
 /* End the newest segment with bytes that stay where they are until it is acknowledged. */
 void wf_flow_attach(struct wf_traffic *traffic, const uint8_t *tail, uint32_t tail_bytes);
 /* Copy in everything that is attached, so that its owners can have it back. */

@@ -285,6 +285,15 @@ void wf_handshake_reset(struct wf_flow_table *table, const struct weft_address *
 	wf_seal(packet);
 }
 
+void wf_flow_cut(struct wf_flow_table *table, struct wf_flow *flow)
+{
+	if (flow->state == WF_FLOW_ESTABLISHED)
+		wf_handshake_reset(table, &flow->address,
+				   &(struct wf_header){.flow_id = wf_flow_id(table, flow),
+						       .tag = flow->rx_tag});
+	wf_flow_fail(table, flow, WF_CAUSE_DISCONNECTED);
+}
+
 /* Does this header repeat what the flow puts in its own, which nobody off the path can guess? */
 static bool quotes(const struct wf_flow *flow, const struct wf_header *header)
 {

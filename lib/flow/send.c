@@ -81,6 +81,17 @@ bool wf_flow_extend(struct wf_flow_table *table, struct wf_traffic *traffic,
 	return true;
 }
 
+enum wf_stall wf_flow_obstacle(const struct wf_traffic *traffic)
+{
+	const uint32_t queued_bytes =
+		traffic->flight_bytes + traffic->backlog_bytes + traffic->flow->packet_bytes;
+
+	return traffic->segments != 0 && queued_bytes >= traffic->congestion.window_bytes &&
+			       traffic->flight_packets < max_flight_packets(traffic)
+		       ? WF_STALL_WINDOW
+		       : WF_STALL_CREDITS;
+}
+
 void wf_flow_attach(struct wf_traffic *traffic, const uint8_t *tail, uint32_t tail_bytes)
 {
 	traffic->newest->tail = tail;
@@ -241,6 +252,7 @@ static WF_NOINLINE void resend(struct wf_flow_table *table, struct wf_traffic *t
 	wf_segment_unlist(traffic, segment);
 	send_segment(table, traffic, segment, WF_PACKET_DATA);
 	wf_count(&table->stats.retransmits, 1);
+	traffic->flow->retransmits++;
 	segment->transmissions += segment->transmissions < UINT8_MAX;
 	if (bytes > WEFT_MIN_PACKET_BYTES && bytes <= traffic->flow->packet_bytes &&
 	    (segment->transmissions > SUSPECT_TRANSMISSIONS || traffic->backoff >= SUSPECT_BACKOFF))

@@ -181,6 +181,16 @@ void wf_flow_free(struct wf_flow_table *table, struct wf_flow *flow)
 	wf_counter_set(&table->stats.peers, wf_pool_used(&table->flow_pool));
 }
 
+WF_NOINLINE void wf_flow_stall(const struct wf_flow_table *table, struct wf_flow *flow,
+			       uint8_t *stall, enum wf_stall next)
+{
+	if (*stall != WF_STALL_NONE && --flow->stalls[*stall - 1].waiters == 0)
+		wf_stopwatch_stop(&flow->stalls[*stall - 1].watch, table->now_ns);
+	if (next != WF_STALL_NONE && flow->stalls[next - 1].waiters++ == 0)
+		wf_stopwatch_start(&flow->stalls[next - 1].watch, table->now_ns);
+	*stall = (uint8_t)next;
+}
+
 uint32_t wf_flow_window_bytes(const struct wf_flow *flow)
 {
 	struct wf_congestion on_waking;

@@ -73,6 +73,8 @@ enum weft_context_flags {
 	WEFT_CONTEXT_FORCE_CRC = 1 << 0,
 	/** Start no engine threads: the application calls weft_engine_poll(). */
 	WEFT_CONTEXT_APP_POLLS_ENGINES = 1 << 1,
+	/** Keep it out of telemetry, as WEFT_TELEMETRY=0 in the environment does for all. */
+	WEFT_CONTEXT_NO_TELEMETRY = 1 << 2,
 };
 
 /** How to open a context. The max_ limits apply to each engine, except for regions. */
@@ -114,6 +116,8 @@ struct weft_context_attr {
 	uint32_t max_sent_packets;
 	/** Packets kept because they arrived beyond a gap. Default 16,384, at least 64. */
 	uint32_t max_held_packets;
+	/** A pcapng file for every packet, payload included. Default: $WEFT_CAPTURE, or none. */
+	const char *capture;
 };
 
 /**
@@ -213,6 +217,9 @@ struct weft_stats {
 	uint64_t peers;           /**< Now: peers with a flow. */
 	uint64_t qps;             /**< Now: QP ids in use. */
 	uint64_t tx_pinned;       /**< Packets whose payload the device could read from a region. */
+	uint64_t uptime_ns;
+	/** From a poll that found packets or requests to one that found none; sampled. */
+	uint64_t busy_ns;
 };
 
 /** For weft_stats_get(): the sum over a context's engines. */
@@ -225,6 +232,260 @@ struct weft_stats {
  * @retval -EINVAL  NULL argument, no such engine, or struct_bytes too small.
  */
 int weft_stats_get(const struct weft_context *ctx, uint32_t engine, struct weft_stats *stats);
+
+/**@}*/
+/** @name Devices */
+/**@{*/
+
+/** A number that nobody could tell. Text that nobody could tell is empty. */
+#define WEFT_UNKNOWN (-1)
+
+/** What the hardware is. */
+struct weft_hardware_info {
+	char os_name[64];   /**< Such as "eth0", "mlx5_0" or a DPDK port's name. */
+	char os_driver[32]; /**< The kernel's driver, or DPDK's. */
+	int32_t vendor_id;  /**< Or #WEFT_UNKNOWN, as is the next. */
+	int32_t device_id;
+	char version[32];
+	char firmware[64];
+};
+
+/** What a device hangs on. Later versions may add others. */
+enum weft_bus_type {
+	WEFT_BUS_UNKNOWN,
+	WEFT_BUS_VIRTUAL, /**< Nothing: the device is software. */
+	WEFT_BUS_PCI,
+};
+
+/** A PCI function. */
+struct weft_pci_address {
+	uint32_t domain;
+	uint8_t bus;
+	uint8_t device;
+	uint8_t function;
+};
+
+/** Where a device is. */
+struct weft_bus_info {
+	uint32_t type; /**< #weft_bus_type */
+	union {
+		struct weft_pci_address pci; /**< For #WEFT_BUS_PCI. */
+		uint8_t reserved[32];
+	};
+	int32_t numa_node;     /**< Or #WEFT_UNKNOWN. */
+	char nearby_cpus[256]; /**< That node's, as "0-15,32-47". */
+};
+
+/** Whether a link carries packets. */
+enum weft_link_state {
+	WEFT_LINK_STATE_UNKNOWN,
+	WEFT_LINK_DOWN,
+	WEFT_LINK_UP,
+};
+
+/** What a link is made of. */
+enum weft_link_type {
+	WEFT_LINK_TYPE_UNKNOWN,
+	WEFT_LINK_ETHERNET,
+	WEFT_LINK_INFINIBAND,
+	WEFT_LINK_LOOPBACK,
+};
+
+/** What a device can carry Weft's packets in. */
+enum weft_protocols {
+	WEFT_PROTOCOL_UDP_IPV4 = 1 << 0,
+	WEFT_PROTOCOL_UDP_IPV6 = 1 << 1,
+	WEFT_PROTOCOL_ETHERNET = 1 << 2, /**< Bare frames, with Weft's own EtherType. */
+	WEFT_PROTOCOL_INFINIBAND = 1 << 3,
+	WEFT_PROTOCOL_ROCE_V1 = 1 << 4,
+	WEFT_PROTOCOL_ROCE_V2 = 1 << 5,
+	WEFT_PROTOCOL_IWARP = 1 << 6,
+};
+
+/** A device's link, at the time of the call. */
+struct weft_link_info {
+	char address[64];   /**< The link layer's: a MAC address or a GID. */
+	int64_t speed_bps;  /**< Or #WEFT_UNKNOWN, as is the next. */
+	int32_t mtu;        /**< In bytes, as IP counts them. */
+	uint32_t state;     /**< #weft_link_state */
+	uint32_t type;      /**< #weft_link_type */
+	uint32_t protocols; /**< #weft_protocols */
+};
+
+/** Kinds of work, which either a device does or Weft does in its place. */
+enum weft_operations {
+	WEFT_OPERATION_DATAGRAM = 1 << 0,
+	WEFT_OPERATION_SEND = 1 << 1,
+	WEFT_OPERATION_WRITE = 1 << 2,
+	WEFT_OPERATION_READ = 1 << 3,
+	WEFT_OPERATION_ATOMIC = 1 << 4, /**< weft_atomic_query() tells how the CPU does each. */
+};
+
+/** A device. Weft allocates it, and later versions may add to its end. */
+struct weft_device_info {
+	size_t struct_bytes;
+	struct weft_device_info *next; /**< NULL for the last. */
+	char name[64];                 /**< As weft_context_attr takes it. */
+	char driver[32];               /**< Weft's driver that moves the packets; never a layer. */
+	char layers[96];               /**< What Weft adds, top first, separated by commas. */
+	uint32_t native_operations;    /**< #weft_operations that the device does for Weft. */
+	uint32_t emulated_operations;  /**< Those that Weft does in software. */
+	struct weft_hardware_info hardware;
+	struct weft_bus_info bus;
+	struct weft_link_info link;
+	size_t specific_bytes; /**< How much of the next is used. */
+	uint8_t specific[128]; /**< The driver's own; #WEFT_PART_SPECIFIC prints it. */
+};
+
+/**
+ * List the devices of every driver. This opens none and changes none, so it
+ * doesn't start DPDK's EAL either: until that runs, DPDK's devices are the NICs
+ * that are bound for it, and their links are unknown. Thread: any.
+ *
+ * @param list  Receives the first, or NULL if there is none.
+ *
+ * @retval 0        Listed; call weft_device_list_free().
+ * @retval -EINVAL  NULL list.
+ * @retval -ENOMEM  Out of memory.
+ */
+int weft_device_list(struct weft_device_info **list);
+
+/**
+ * Describe the device that a context has open, as a list of one, without
+ * stalling its engines. Thread: any.
+ *
+ * @retval 0        Described; call weft_device_list_free().
+ * @retval -EINVAL  NULL argument.
+ * @retval -ENOMEM  Out of memory.
+ */
+int weft_context_device(const struct weft_context *ctx, struct weft_device_info **info);
+
+/** Free a whole list. NULL does nothing. */
+void weft_device_list_free(struct weft_device_info *list);
+
+/** What weft_device_format() writes. */
+enum weft_format_flags {
+	WEFT_PART_SUMMARY = 1 << 0, /**< Name, driver, layers and operations. */
+	WEFT_PART_HARDWARE = 1 << 1,
+	WEFT_PART_BUS = 1 << 2,
+	WEFT_PART_LINK = 1 << 3,
+	WEFT_PART_SPECIFIC = 1 << 4,
+	WEFT_PART_ALL = 0xff,
+	/** One JSON object, with null for what is unknown, instead of "NAME: VALUE" lines. */
+	WEFT_FORMAT_JSON = 1 << 8,
+};
+
+/**
+ * Render any parts of a device's description. Thread: any.
+ *
+ * @param flags  #weft_format_flags
+ * @param text   Cut to text_bytes and terminated. It may be NULL if that is 0.
+ *
+ * @return The length of the whole text, as with snprintf(), or:
+ * @retval -EINVAL  NULL info, NULL text with a length, or an unknown flag.
+ */
+int weft_device_format(const struct weft_device_info *info, uint32_t flags, char *text,
+		       size_t text_bytes);
+
+/**@}*/
+/** @name Watching a context */
+/**@{*/
+
+/** One of a driver's counters. */
+struct weft_counter {
+	char name[48]; /**< Such as "dpdk_drops_no_room". */
+	uint64_t value;
+};
+
+/** Room for all of an engine's driver counters. */
+#define WEFT_MAX_COUNTERS 32
+
+/**
+ * Read what the driver and its layers have counted for an engine, or for
+ * #WEFT_ALL_ENGINES, without stalling it. What a device can only count as a
+ * whole goes to engine 0. Thread: any.
+ *
+ * @return How many were stored, or:
+ * @retval -EINVAL  NULL argument, or no such engine.
+ */
+int weft_driver_stats_get(const struct weft_context *ctx, uint32_t engine,
+			  struct weft_counter counters[WEFT_MAX_COUNTERS]);
+
+/** One engine of another context, as one of ours sees it. Totals run from their first contact. */
+struct weft_peer_info {
+	size_t struct_bytes; /**< Set by the caller. */
+	char address[WEFT_ADDRESS_BYTES];
+	uint32_t id;            /**< Among its engine's peers, from 1. A later peer may reuse it. */
+	uint32_t connected;     /**< 0 during the handshake. */
+	uint32_t round_trip_ns; /**< Smoothed; 0 until one is measured. */
+	uint32_t window_bytes;
+	uint32_t packet_bytes; /**< Largest packet that the path is known to carry. */
+	uint32_t qps;
+	uint32_t stalled_qps; /**< Now: QPs whose next request waits for a receive. */
+	/** In packets that wait to be sent or acknowledged. Requests are cut up only as they fit.
+	 */
+	uint32_t queued_bytes;
+	uint64_t tx_packets;
+	uint64_t retransmits;
+	uint64_t last_heard_ns;       /**< How long ago. */
+	uint64_t stalled_receives_ns; /**< With a QP waiting for the peer to post a receive. */
+	uint64_t stalled_window_ns;   /**< With data waiting for the congestion window. */
+	/** With data waiting for packet buffers at either end, or for earlier reads' results. */
+	uint64_t stalled_credits_ns;
+};
+
+/**
+ * Describe the engine's peer with the least id above after_id, without stalling
+ * the engine. The fields are read one by one while it runs. Thread: any.
+ *
+ *     for (peer.id = 0; weft_peer_next(ctx, engine, peer.id, &peer) > 0;)
+ *
+ * @retval 1        Filled in.
+ * @retval 0        There is no further peer.
+ * @retval -EINVAL  NULL argument, no such engine, or struct_bytes too small.
+ */
+int weft_peer_next(const struct weft_context *ctx, uint32_t engine, uint32_t after_id,
+		   struct weft_peer_info *peer);
+
+/**
+ * Cut a peer off from all of the context's engines, at once. Its QPs close with
+ * -ECANCELED here and with -ECONNRESET there. It may connect again.
+ *
+ * Thread: any. Waits for engines that are inside a poll.
+ *
+ * @param address  "HOST:PORT" as in weft_peer_info, or "HOST:*" for every port.
+ *
+ * @return How many peers were cut off, over all engines, or:
+ * @retval -EINVAL         NULL argument, or a malformed address.
+ * @retval -EADDRNOTAVAIL  The host name doesn't resolve.
+ * @retval -ENETUNREACH    No route to the host.
+ * @retval -ENOENT         No peer has that address.
+ */
+int weft_disconnect(struct weft_context *ctx, const char *address);
+
+/** How much is logged. Each level includes those before it. */
+enum weft_log_level {
+	WEFT_LOG_NONE,
+	WEFT_LOG_ERROR,   /**< A peer's death; a capture that failed. The default. */
+	WEFT_LOG_WARNING, /**< Packets that were damaged, malformed or found no room. */
+	WEFT_LOG_INFO,    /**< Contexts that open and close; peers that leave or are cut off. */
+};
+
+/**
+ * Takes one line, without its newline. Calls never overlap, and never come from
+ * the data path: they come from a thread of Weft's, or from a control call.
+ * It must not open or close a context, nor call weft_log_set().
+ */
+typedef void weft_log_sink(void *argument, enum weft_log_level level, const char *line);
+
+/**
+ * Set the process's log level and sink. WEFT_LOG in the environment ("none",
+ * "error", "warning" or "info") overrides the level. On return the previous sink
+ * is no longer in use. Thread: any.
+ *
+ * @param sink  NULL for standard error.
+ */
+void weft_log_set(enum weft_log_level level, weft_log_sink *sink, void *argument);
 
 /**@}*/
 /** @name Channels */

@@ -10,8 +10,11 @@
 #ifndef WEFT_DRIVER_H
 #define WEFT_DRIVER_H
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "weft.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -119,7 +122,17 @@ struct weft_device {
 	struct weft_numa_node numa_node; /**< Where the core puts its threads and memory. */
 	/** Shortest tail that is better borrowed than copied; 0 if the device can't borrow. */
 	uint32_t borrow_bytes;
+	struct weft_device *lower; /**< The core's: what a layer was opened over, else NULL. */
 };
+
+/** A list of devices that is being made. */
+struct weft_listing;
+
+/** Add a device of which all is unknown, for the driver to fill in; NULL if there is no memory. */
+struct weft_device_info *weft_listing_add(struct weft_listing *listing);
+
+/** Most counters that one driver has. */
+#define WEFT_MAX_DRIVER_COUNTERS 10
 
 /** What to open; see weft_context_attr. Absent strings are NULL, and all are only lent. */
 struct weft_device_config {
@@ -186,6 +199,20 @@ struct weft_driver {
 	 * meanwhile. checksummed is 1 if every packet carries a CRC.
 	 */
 	int (*set_fault)(struct weft_device *device, const char *options, int checksummed);
+
+	/**
+	 * Add each device that open could take, with its name, hardware, bus, link and
+	 * specific. Open nothing, change nothing and guess nothing. This and the rest
+	 * are optional, and any thread may call them while engines run.
+	 */
+	void (*list)(struct weft_listing *listing);
+	/** Fill in the same, but for the name, for an open device. */
+	void (*describe)(const struct weft_device *device, struct weft_device_info *info);
+	/** Write a description's specific bytes as one line. */
+	void (*print_specific)(const struct weft_device_info *info, char *text, size_t text_bytes);
+	/** Read a queue's counters, named with [a-z0-9_], and return how many there are. */
+	unsigned (*counters)(const struct weft_device *device, uint32_t queue,
+			     struct weft_counter counters[WEFT_MAX_DRIVER_COUNTERS]);
 };
 
 /**
@@ -218,6 +245,16 @@ int weft_device_open(const char *device_name, const struct weft_device_config *c
 
 /** Set the text of weft_last_error(), and return error. */
 int weft_fail(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/**
+ * Start a thread that takes no signals and may run on all of the process's CPUs,
+ * even if its parent is pinned. Fails as weft_context_open() does.
+ */
+int weft_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, const char *name);
+
+/** Give a line to the log's sink. Never call it from receive or send. */
+void weft_log(enum weft_log_level level, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 #ifdef __cplusplus
 }

@@ -134,6 +134,8 @@ static void reap(struct wf_node *node, struct wf_flow *flow)
 		wf_qp_lose(node, qp, flow->cause);
 	}
 	wf_count(&node->flows.stats.peer_deaths, was_used);
+	if (was_used)
+		wf_deaths_add(&node->deaths, &flow->address, flow->cause);
 	wf_flow_sleep(&node->flows, flow);
 	if (flow->users == 0)
 		wf_flow_free(&node->flows, flow);

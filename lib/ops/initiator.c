@@ -10,10 +10,25 @@ enum {
 	THROTTLE_END = 4096
 };
 
+static WF_NOINLINE void note_stall(const struct wf_node *node, struct wf_busy *busy, bool waits)
+{
+	const uint32_t flags = busy->qp->flags;
+	enum wf_stall stall = WF_STALL_NONE;
+
+	if (waits && !(flags & (WF_QP_CONNECTING | WF_QP_OWES_ACCEPT)))
+		stall = flags & (WF_QP_PAUSED | WF_QP_THROTTLED) ? WF_STALL_RECEIVES
+								 : WF_STALL_CREDITS;
+	if (stall != busy->stall)
+		wf_flow_stall(&node->flows, wf_flow_of(node, busy->qp), &busy->stall, stall);
+}
+
 void wf_schedule(struct wf_node *node, struct wf_busy *busy)
 {
 	const bool is_ready = busy->cursor != NULL && wf_may_send(busy->qp, busy);
+	const bool waits = busy->cursor != NULL && !is_ready;
 
+	if (unlikely(waits || busy->stall != WF_STALL_NONE))
+		note_stall(node, busy, waits);
 	if (is_ready == busy->is_ready)
 		return;
 
@@ -25,6 +40,7 @@ void wf_schedule(struct wf_node *node, struct wf_busy *busy)
 		wf_flow_activate(&node->flows, &peer->traffic);
 	} else {
 		wf_list_remove(&peer->ready, &busy->ready);
+		wf_peer_unstall(node, peer);
 	}
 }
 

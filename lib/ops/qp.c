@@ -76,6 +76,7 @@ void wf_qp_join(struct wf_node *node, struct wf_qp *qp, struct wf_flow *flow)
 	if (flow->users == 0)
 		flow->heard_ns = node->flows.now_ns;
 	qp->flow_id = wf_flow_id(&node->flows, flow);
+	flow->user_count++;
 	list_append(node, &flow->users, wf_qp_id(node, qp), offsetof(struct wf_qp, sibling));
 }
 
@@ -85,6 +86,7 @@ void wf_qp_leave(struct wf_node *node, struct wf_qp *qp)
 
 	list_remove(node, &flow->users, wf_qp_id(node, qp), offsetof(struct wf_qp, sibling));
 	qp->flow_id = 0;
+	flow->user_count--;
 	if (flow->users == 0 && flow->state == WF_FLOW_FAILED && flow->traffic == NULL)
 		wf_flow_free(&node->flows, flow);
 }

@@ -77,6 +77,13 @@ WF_INLINE bool wf_peer_has_records(const struct wf_peer *peer)
 	return peer->owing != 0 || peer->ready.first != NULL || peer->streaming.first != NULL;
 }
 
+/* Records are about to be written, or those that waited are gone. */
+WF_INLINE void wf_peer_unstall(const struct wf_node *node, struct wf_peer *peer)
+{
+	if (unlikely(peer->stall != WF_STALL_NONE))
+		wf_flow_stall(&node->flows, peer->traffic.flow, &peer->stall, WF_STALL_NONE);
+}
+
 /* A QP that has none gets the pool's unused first entry, which is always empty. */
 WF_INLINE struct wf_busy *wf_busy_of(const struct wf_node *node, const struct wf_qp *qp)
 {

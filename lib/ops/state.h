@@ -6,6 +6,7 @@
 
 #include "flow/flow.h"
 #include "mem/keys.h"
+#include "ops/deaths.h"
 #include "ops/ledger.h"
 
 enum wf_qp_flags {
@@ -194,6 +195,7 @@ struct wf_busy {
 	struct wf_link streaming; /* In its peer's list, while it has streams. */
 	struct wf_link draining;
 	uint64_t drain_ns;
+	uint8_t stall; /* What the request at the cursor waits for, while it may not be sent. */
 
 	struct wf_inbound inbound;
 
@@ -217,6 +219,7 @@ struct wf_peer {
 	uint32_t owing;           /* QPs that owe it a record. */
 	uint32_t streams;
 	bool requests_turn;
+	uint8_t stall; /* What its records wait for. */
 };
 
 /* The engine's side of a channel. */
@@ -279,6 +282,7 @@ struct wf_node {
 	uint32_t next_listener;
 	uint8_t channel_serial;
 	struct wf_client *clients[WEFT_MAX_CHANNELS];
+	struct wf_deaths deaths;
 };
 
 #endif

@@ -51,6 +51,7 @@ static void end_first(struct wf_node *node, struct wf_peer *peer, struct wf_busy
 	}
 	if (busy->streams == NULL) {
 		wf_list_remove(&peer->streaming, &busy->streaming);
+		wf_peer_unstall(node, peer);
 		wf_busy_unhold(node, busy->qp, WF_HOLD_STREAMS);
 	}
 }

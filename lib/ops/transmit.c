@@ -51,11 +51,15 @@ static WF_NOINLINE bool fill(struct wf_node *node, struct wf_peer *peer)
 
 	if (flow->state != WF_FLOW_ESTABLISHED)
 		return false;
+	wf_peer_unstall(node, peer);
 	while (wf_peer_has_records(peer)) {
 		if (flow->tx_seq >= end_seq)
 			return true;
-		if (!emit_record(node, peer))
+		if (!emit_record(node, peer)) {
+			wf_flow_stall(&node->flows, peer->traffic.flow, &peer->stall,
+				      wf_flow_obstacle(&peer->traffic));
 			break;
+		}
 	}
 	return false;
 }

@@ -45,6 +45,7 @@
 	X(CANCELLED, ECANCELED, "cancelled")                                                    \
 	X(FLUSHED, ECANCELED, "an earlier request of the QP failed")                            \
 	X(CLOSED, ECANCELED, "this end closed the QP")                                          \
+	X(DISCONNECTED, ECANCELED, "this end disconnected the peer")                            \
 	X(DRAIN_EXPIRED, ETIMEDOUT, "the draining close reached its deadline")                  \
 	X(NOT_OPEN, ENOTCONN, "the QP is not open")                                             \
 	X(WRONG_QUEUE, ENOTCONN, "receives of a sharing QP, and nothing else, go to its queue") \
