@@ -251,7 +251,7 @@ static int capture_open(const struct weft_device_config *config, struct weft_dev
 	return error;
 }
 
-const struct weft_driver capture_driver = {
+const struct weft_driver weft_capture_driver = {
 	.abi = WEFT_DRIVER_ABI,
 	.name = "capture",
 	.open = capture_open,
