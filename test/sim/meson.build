@@ -11,8 +11,7 @@ sim_dep = declare_dependency(link_with: sim_lib,
         include_directories: [lib_include, include_directories('.')])
 
 subdir('model')
-test('sim-long-pause', executable('sim-long-pause', 'long_pause.c', dependencies: sim_dep),
-        suite: 'sim')
+test('sim-rare', executable('sim-rare', 'rare.c', dependencies: sim_dep), suite: 'sim')
 
 sim_congestion = executable('sim-congestion', 'congestion.c', 'traffic.c', dependencies: sim_dep)
 test('sim-congestion', sim_congestion, suite: 'sim', timeout: 300)

@@ -70,6 +70,7 @@ void broken(const char *format, ...)
 
 static void on_crash(int number)
 {
+	printf("ended by a signal: %s\n", strsignal(number));
 	print_replay();
 	raise(number);
 }

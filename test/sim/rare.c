@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * A pause inflates a flow's round trip, and then its path shrinks. The flow must find that out
- * before its timeout. Random workloads come upon this too rarely to guard it.
- */
+/* Situations that random workloads come upon too rarely to guard them. */
 #include <err.h>
 #include <stdlib.h>
 
 #include "host.h"
 
 enum {
-	WRITE_BYTES = 8192
+	WRITE_BYTES = 8192,
+	SEGMENTS = 64,
+	PEERS = SEGMENTS + 8,
 };
 
 static struct sim_network network;
@@ -21,7 +20,7 @@ static uint8_t target[WRITE_BYTES];
 
 static struct weft_completion expect(struct sim_channel *channel, enum weft_op op)
 {
-	const uint64_t limit_ns = network.agenda.now_ns + 10 * WF_SECOND;
+	const uint64_t limit_ns = network.agenda.now_ns + WF_SECOND;
 	struct weft_completion completion;
 
 	while (sim_collect(channel, &completion, 1) == 0)
@@ -33,7 +32,8 @@ static struct weft_completion expect(struct sim_channel *channel, enum weft_op o
 	return completion;
 }
 
-int main(void)
+/* A pause inflates the round trip, and then the path shrinks. Neither is a death. */
+static void path_shrinks_after_a_pause(void)
 {
 	struct sim_host_spec spec = sim_host_defaults();
 	const struct weft_qp_attr attr = {0};
@@ -74,5 +74,44 @@ int main(void)
 	sim_host_destroy(from);
 	sim_host_destroy(to);
 	sim_network_destroy(&network);
+}
+
+/* The last flows get no segment at all, so no acknowledgement of their own will wake them. */
+static void more_peers_than_segments(void)
+{
+	static struct sim_channel listeners[PEERS];
+	struct sim_host *peers[PEERS];
+	struct sim_host_spec spec = sim_host_defaults();
+	weft_qp qp;
+
+	spec.node.flow.max_sent_packets = SEGMENTS;
+	spec.node.flow.packet_bytes = WEFT_MIN_PACKET_BYTES;
+	spec.downlink.delay_ns = 100 * WF_US;
+	sim_network_init(&network, 1, WF_SECOND);
+
+	struct sim_host *from = sim_host_create(&network, &spec);
+
+	sim_channel_open(&client, from, NULL);
+	for (unsigned i = 0; i < PEERS; i++) {
+		peers[i] = sim_host_create(&network, &spec);
+
+		const struct weft_address address = sim_host_address(peers[i]);
+
+		sim_channel_open(&listeners[i], peers[i], NULL);
+		sim_listen(&listeners[i], true);
+		SIM_CONTROL(&client, wf_connect, &address, &(struct weft_qp_attr){0}, &qp);
+	}
+	for (unsigned i = 0; i < PEERS; i++)
+		expect(&listeners[i], WEFT_EVENT_REQUEST);
+	for (unsigned i = 0; i < PEERS; i++)
+		sim_host_destroy(peers[i]);
+	sim_host_destroy(from);
+	sim_network_destroy(&network);
+}
+
+int main(void)
+{
+	path_shrinks_after_a_pause();
+	more_peers_than_segments();
 	return EXIT_SUCCESS;
 }
