@@ -84,7 +84,7 @@ void wf_flow_sweep(struct wf_flow_table *table, bool (*user_is_idle)(const struc
 	const uint32_t count = WF_MIN(ids, FLOWS_PER_STEP);
 	const uint64_t period_ns = wf_visit_period_ns(table);
 
-	if (wf_pool_used(&table->flow_pool) == 0) {
+	if (ids == 0 || wf_pool_used(&table->flow_pool) == 0) {
 		table->sweep_ns = WF_NEVER;
 		return;
 	}

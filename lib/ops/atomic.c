@@ -86,7 +86,7 @@ static atomic_flag *lock_element(const uint8_t *target)
  */
 #define APPLY_0(op, result, type, integer)                                                      \
 	atomic_flag *lock = lock_element(target);                                               \
-	uint64_t words[sizeof(type) / 8];                                                       \
+	uint64_t words[sizeof(type) / 8] = {0};                                                 \
                                                                                                 \
 	for (size_t i = 0; i < WF_COUNT_OF(words); i++)                                         \
 		words[i] = __atomic_load_n((uint64_t *)target + i, __ATOMIC_ACQUIRE);           \
@@ -156,6 +156,7 @@ static void clear_padding(uint8_t *elements, size_t bytes)
 		APPLY_##bits(WEFT_ATOMIC_##op, result, type, WEFT_##name < WEFT_FLOAT); \
 	}
 #define DEFINE_OPS(name, type, wide, part, OPS, bits) OPS(DEFINE_OP, name, type, wide, bits)
+/* NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-ins write the target. */
 TYPES(DEFINE_OPS)
 
 #define OP_ENTRY(op, result, name) [WEFT_ATOMIC_##op] = apply_##name##_##op,
