@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "ops/float_mode.h"
 #include "weft_driver.h"
 
 __extension__ typedef __int128 int128;
@@ -142,18 +143,22 @@ static void clear_padding(uint8_t *elements, size_t bytes)
 		memset(elements + i + USED_BYTES, 0, sizeof(long double) - USED_BYTES);
 }
 
-#define DEFINE_OP(op, result, name, type, wide_type, bits)                              \
-	static void apply_##name##_##op(uint8_t *target, const uint8_t *operand,        \
-					const uint8_t *compare, uint8_t *old)           \
-	{                                                                               \
-		typedef wide_type wide __attribute__((unused));                         \
-		type t, o = 0, c = 0;                                                   \
-                                                                                        \
-		if (WEFT_ATOMIC_##op != WEFT_ATOMIC_READ)                               \
-			memcpy(&o, operand, sizeof(o));                                 \
-		if (wf_atomic_compares(WEFT_ATOMIC_##op))                               \
-			memcpy(&c, compare, sizeof(c));                                 \
-		APPLY_##bits(WEFT_ATOMIC_##op, result, type, WEFT_##name < WEFT_FLOAT); \
+#define DEFINE_OP(op, result, name, type, wide_type, bits)                                  \
+	static void apply_##name##_##op(uint8_t *target, const uint8_t *operand,            \
+					const uint8_t *compare, uint8_t *old)               \
+	{                                                                                   \
+		typedef wide_type wide __attribute__((unused));                             \
+		struct wf_float_mode mode;                                                  \
+		const bool reset = WEFT_##name >= WEFT_FLOAT && wf_float_mode_reset(&mode); \
+		type t, o = 0, c = 0;                                                       \
+                                                                                            \
+		if (WEFT_ATOMIC_##op != WEFT_ATOMIC_READ)                                   \
+			memcpy(&o, operand, sizeof(o));                                     \
+		if (wf_atomic_compares(WEFT_ATOMIC_##op))                                   \
+			memcpy(&c, compare, sizeof(c));                                     \
+		APPLY_##bits(WEFT_ATOMIC_##op, result, type, WEFT_##name < WEFT_FLOAT);     \
+		if (reset)                                                                  \
+			wf_float_mode_set(&mode);                                           \
 	}
 #define DEFINE_OPS(name, type, wide, part, OPS, bits) OPS(DEFINE_OP, name, type, wide, bits)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-ins write the target. */

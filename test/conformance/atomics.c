@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The atomic table against a reference, and atomics under contention. */
+#include <fenv.h>
+#include <float.h>
+#include <math.h>
 #include <sys/mman.h>
 
 #include "atomic_reference.h"
@@ -168,6 +171,39 @@ TEST(an_emulated_swap_that_fails_stores_nothing)
 			    .operand = zeroes, .compare = zeroes);
 	}
 	CHECK(is_blank(target, 32));
+}
+
+TEST(a_peers_atomic_ignores_the_applications_floating_point_mode)
+{
+#ifndef __x86_64__
+	skip("only x86-64 has a mode of its own for atomics");
+#endif
+	struct {
+		long double wide;
+		double narrow;
+	} *target = blank(sizeof(*target));
+
+	target->wide = LDBL_MAX;
+	target->narrow = DBL_MAX;
+	/* Before the hosts open, so that their threads inherit it. */
+	feclearexcept(FE_ALL_EXCEPT);
+	feenableexcept(FE_OVERFLOW);
+	fesetround(FE_TOWARDZERO);
+
+	struct pair p = pair_open();
+	uint64_t key = region_at(&server, target, sizeof(*target), ALL_RIGHTS)->key;
+
+	RUN(p.client, ATOMIC(WEFT_ATOMIC_SUM, WEFT_LONG_DOUBLE, sizeof(long double), key, 0),
+	    .operand = &(const long double){LDBL_MAX});
+	RUN(p.client, ATOMIC(WEFT_ATOMIC_SUM, WEFT_DOUBLE, 8, key, sizeof(long double)),
+	    .operand = &(const double){DBL_MAX});
+
+	bool kept = fegetexcept() == FE_OVERFLOW && fegetround() == FE_TOWARDZERO;
+
+	fesetenv(FE_DFL_ENV);
+	CHECK(kept);
+	CHECK(isinf(target->wide));
+	CHECK(isinf(target->narrow));
 }
 
 TEST(short_operands_are_copied_at_the_post)

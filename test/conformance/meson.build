@@ -23,7 +23,7 @@ conformance = executable('conformance', files(
         'rma.c',
         'tags.c',
         'workload.c',
-), harness_main, dependencies: harness_dep)
+), harness_main, dependencies: [harness_dep, cc.find_library('m')])
 
 foreach link : ['udp', 'rings', 'memif']
     foreach mode : ['inline', 'ring']
