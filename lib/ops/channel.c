@@ -81,6 +81,7 @@ int wf_channel_open(struct wf_node *node, struct wf_channel *channel,
 				.channel_bits = bits,
 				.tallies = &channel->tallies,
 				.arrival_depth = attr->arrival_depth,
+				.least_qp_id = UINT32_MAX,
 				.index = (uint8_t)index,
 			},
 	};
@@ -106,7 +107,7 @@ void wf_client_listen(struct wf_node *node, struct wf_client *client, bool liste
 /* The client's next QP or shared queue after id, or 0. */
 static uint32_t next_of(const struct wf_node *node, const struct wf_client *client, uint32_t id)
 {
-	while (++id <= node->qp_pool.touched)
+	for (id = WF_MAX(id + 1, client->least_qp_id); id <= client->most_qp_id; id++)
 		if (node->qps[id].flags != 0 && node->qps[id].client == client->index)
 			return id;
 	return 0;

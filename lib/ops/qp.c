@@ -41,7 +41,7 @@ bool wf_qp_at_limit(const struct wf_node *node)
 	       node->qp_pool.free == 0;
 }
 
-struct wf_qp *wf_qp_create(struct wf_node *node, const struct wf_client *client, uint32_t flags)
+struct wf_qp *wf_qp_create(struct wf_node *node, struct wf_client *client, uint32_t flags)
 {
 	struct wf_qp *qp = wf_pool_take(&node->qp_pool);
 
@@ -53,6 +53,10 @@ struct wf_qp *wf_qp_create(struct wf_node *node, const struct wf_client *client,
 		.started = WF_FIRST_REQUEST,
 		.executed = WF_FIRST_REQUEST,
 	};
+	if (client != NULL) {
+		client->least_qp_id = WF_MIN(client->least_qp_id, wf_qp_id(node, qp));
+		client->most_qp_id = WF_MAX(client->most_qp_id, wf_qp_id(node, qp));
+	}
 	wf_counter_set(&node->flows.stats.qps, wf_pool_used(&node->qp_pool));
 	return qp;
 }

@@ -238,6 +238,9 @@ struct wf_client {
 	uint32_t last_to_tell;
 	uint32_t bindings_to_sweep;
 	uint32_t sweep_slot;
+	/* The ids that its QPs have had lie between these, so a small channel closes quickly. */
+	uint32_t least_qp_id;
+	uint32_t most_qp_id;
 	uint8_t index;
 	bool listening;
 	_Alignas(WF_CACHE_LINE) struct wf_bindings bindings;

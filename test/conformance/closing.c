@@ -193,6 +193,28 @@ TEST(closing_a_channel_frees_its_buffers_at_once_and_tells_its_peers)
 	CHECK_WORKS(join(p.client.channel, CHANNEL(&server)));
 }
 
+TEST(aborting_a_channel_finds_its_queues_among_those_of_another)
+{
+	if (setup.mode != WEFT_MODE_RING)
+		skip("only for ring mode");
+
+	struct channel *stays = CHANNEL(&client);
+	struct channel *goes = CHANNEL(&client);
+	struct end kept = shared_receives(stays, NULL);
+	struct end reused = shared_receives(stays, NULL);
+	struct end higher = shared_receives(goes, NULL);
+
+	CHECK_OK(weft_close(stays->raw, reused.qp, 0));
+	EXPECT_CLOSED(reused, 0);
+
+	struct end lower = shared_receives(goes, NULL);
+
+	weft_channel_abort(goes->raw);
+	EXPECT_CLOSED(lower, 0);
+	EXPECT_CLOSED(higher, 0);
+	EXPECT_NOTHING(kept);
+}
+
 TEST(closing_a_context_closes_its_channels_and_regions)
 {
 	struct weft_channel_attr channel_attr = {sizeof(channel_attr), .mode = setup.mode};
