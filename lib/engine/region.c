@@ -21,10 +21,7 @@ static int check(const struct weft_mr_attr *attr)
 	if (attr->access & ~(uint32_t)KNOWN_ACCESS)
 		return weft_fail(-EINVAL, "the access flags %#x include an unknown one",
 				 attr->access);
-	if (!wf_is_mapped(attr->addr, attr->length_bytes, writable))
-		return weft_fail(-EFAULT, "not all of the range is mapped and %s",
-				 writable ? "writable" : "readable");
-	return 0;
+	return wf_mapping_check(attr->addr, attr->length_bytes, writable);
 }
 
 int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr, struct weft_mr **mr)

@@ -735,6 +735,7 @@ struct weft_mr_attr {
  * @retval -EINVAL  NULL argument, empty or wrapping range, or unknown flag.
  * @retval -EFAULT  The range is not mapped with the access that it would grant.
  * @retval -ENOSPC  At max_regions.
+ * @retval -ENOMEM  No descriptor, or no /proc, with which to check a large range.
  */
 int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr,
 		     struct weft_mr **mr);
@@ -1011,8 +1012,8 @@ struct weft_completion {
 	void *context; /**< That QP's. */
 	/** Where a message or a peer's write landed; NULL for a scatter list. */
 	void *buffer;
-	uint64_t immediate;    /**< If #WEFT_IMMEDIATE is set. */
-	uint64_t tag;          /**< A tagged message's. */
+	uint64_t immediate; /**< If #WEFT_IMMEDIATE is set. */
+	uint64_t tag;       /**< A tagged message's. */
 	union {
 		uint32_t invalidated; /**< The key, if #WEFT_INVALIDATE is set. */
 		uint32_t claim;       /**< #WEFT_OP_CLAIM */

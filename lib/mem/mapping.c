@@ -3,25 +3,30 @@
 /* Checking a range against the process's mappings. */
 #include "mem/mapping.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "weft_driver.h"
 
 /* Up to here, faulting the pages in is quicker than reading the list of mappings. */
 enum {
 	MAX_POPULATE_BYTES = 256 << 10
 };
 
-static bool is_listed(uintptr_t start, uintptr_t end, bool writable)
+static int check_listed(uintptr_t start, uintptr_t end, bool writable)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
 	size_t line_bytes = 0;
 	char *line = NULL;
 
 	if (maps == NULL)
-		return false;
+		return weft_fail(-ENOMEM, "cannot read /proc/self/maps to check the range: %s",
+				 strerror(errno));
 	/* Lines ascend, and begin "FROM-TO rwxp". */
 	while (start < end && getline(&line, &line_bytes, maps) > 0) {
 		char *at;
@@ -36,16 +41,19 @@ static bool is_listed(uintptr_t start, uintptr_t end, bool writable)
 	}
 	free(line);
 	fclose(maps);
-	return start >= end;
+	if (start < end)
+		return weft_fail(-EFAULT, "not all of the range is mapped and %s",
+				 writable ? "writable" : "readable");
+	return 0;
 }
 
-bool wf_is_mapped(void *addr, size_t bytes, bool writable)
+int wf_mapping_check(void *addr, size_t bytes, bool writable)
 {
 	const size_t skew = (uintptr_t)addr % (size_t)getpagesize();
 
 	if (bytes <= MAX_POPULATE_BYTES &&
 	    madvise((char *)addr - skew, bytes + skew,
 		    writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0)
-		return true;
-	return is_listed((uintptr_t)addr, (uintptr_t)addr + bytes, writable);
+		return 0;
+	return check_listed((uintptr_t)addr, (uintptr_t)addr + bytes, writable);
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Can this process read the whole range, and if asked, write it? It must not wrap. */
-bool wf_is_mapped(void *addr, size_t bytes, bool writable);
+/* 0 if all of a range that does not wrap is readable, and if asked writable; or weft_fail()'s. */
+int wf_mapping_check(void *addr, size_t bytes, bool writable);
 
 #endif

@@ -285,3 +285,24 @@ TEST(registration_stops_at_max_regions_until_one_is_given_back)
 	region_close(first);
 	RUN(pair_open().client, WRITE("written", 8, region_open(8)->key, 0));
 }
+
+TEST(registering_with_no_descriptor_left_does_not_blame_the_memory)
+{
+	const struct weft_mr_attr attr = {
+		.struct_bytes = sizeof(attr),
+		.addr = untouched(MIB),
+		.length_bytes = MIB,
+	};
+	struct weft_context *ctx = host_context(&server);
+	struct rlimit limit;
+	struct weft_mr *mr;
+
+	CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	/* Not 0, or the keeper's poll would fail too. */
+	CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}), 0);
+	int result = weft_mr_register(ctx, &attr, &mr);
+
+	setrlimit(RLIMIT_NOFILE, &limit);
+	CHECK_EQ(result, -ENOMEM);
+	CHECK_CONTAINS(weft_last_error(), strerror(EMFILE));
+}
