@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -194,23 +193,14 @@ static void *run(void *argument)
 
 int weft_verbs_connector_start(struct verbs_device *device)
 {
-	sigset_t all;
-	sigset_t saved;
-
 	device->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (device->wake_fd < 0 || fcntl(device->events->fd, F_SETFL, O_NONBLOCK) != 0)
 		return weft_verbs_fail("make a descriptor");
-	/* The application's signals are not for this thread. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	int error = pthread_create(&device->connector, NULL, run, device);
 
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (error != 0)
-		return weft_fail(-ENOMEM, "verbs: can't start a thread: %s", strerror(error));
-	pthread_setname_np(device->connector, "weft-verbs");
-	device->connector_running = true;
-	return 0;
+	const int error = weft_thread_start(&device->connector, run, device, "weft-verbs");
+
+	device->connector_running = error == 0;
+	return error;
 }
 
 void weft_verbs_connector_stop(struct verbs_device *device)
