@@ -17,6 +17,13 @@ static struct wf_busy *draining_at(struct wf_link *link)
 	return WF_CONTAINER_OF(link, struct wf_busy, draining);
 }
 
+static void stop_draining(struct wf_node *node, const struct wf_link *link)
+{
+	if (node->latest_drain == link)
+		node->latest_drain = link->prev;
+	wf_list_remove(&node->draining, link);
+}
+
 /* The first step. Returns true if one of its requests may yet land at the peer. */
 static bool end_work(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause,
 		     const struct wf_verdict *verdict)
@@ -24,7 +31,7 @@ static bool end_work(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause
 	const uint32_t id = wf_qp_id(node, qp);
 
 	if (qp->flags & WF_QP_DRAINING)
-		wf_list_remove(&node->draining, &wf_busy_of(node, qp)->draining);
+		stop_draining(node, &wf_busy_of(node, qp)->draining);
 	wf_qp_change(node, qp, WF_QP_DRAINING | WF_QP_WANTS | WF_QP_OWES_RESUME | WF_QP_HUNGRY,
 		     WF_QP_ENDED);
 
@@ -159,6 +166,22 @@ uint64_t wf_drains_expire(struct wf_node *node)
 	return WF_NEVER;
 }
 
+/* What a deadline comes after, or NULL. Closes in a row tend to allow the same time. */
+static struct wf_link *place_for(const struct wf_node *node, uint64_t deadline_ns)
+{
+	struct wf_link *after = node->draining.last;
+
+	if (after == NULL || draining_at(after)->drain_ns <= deadline_ns)
+		return after;
+	after = node->latest_drain ?: node->draining.first;
+	/* The last is later, so this stops. */
+	while (draining_at(after)->drain_ns <= deadline_ns)
+		after = after->next;
+	while (after != NULL && draining_at(after)->drain_ns > deadline_ns)
+		after = after->prev;
+	return after;
+}
+
 static void drain(struct wf_node *node, struct wf_qp *qp, uint64_t deadline_ns)
 {
 	struct wf_busy *busy = wf_busy_hold(node, qp, WF_HOLD_DRAIN);
@@ -166,14 +189,10 @@ static void drain(struct wf_node *node, struct wf_qp *qp, uint64_t deadline_ns)
 	if (qp->flags & WF_QP_DRAINING) {
 		if (busy->drain_ns <= deadline_ns)
 			return;
-		wf_list_remove(&node->draining, &busy->draining);
+		stop_draining(node, &busy->draining);
 	}
-
-	struct wf_link *after = node->draining.last;
-
-	while (after != NULL && draining_at(after)->drain_ns > deadline_ns)
-		after = after->prev;
-	wf_list_insert(&node->draining, after, &busy->draining);
+	wf_list_insert(&node->draining, place_for(node, deadline_ns), &busy->draining);
+	node->latest_drain = &busy->draining;
 	busy->drain_ns = deadline_ns;
 	qp->flags |= WF_QP_DRAINING;
 	node->chores_ns = WF_MIN(node->chores_ns, deadline_ns);

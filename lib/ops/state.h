@@ -269,8 +269,9 @@ struct wf_node {
 
 	struct wf_pool stream_pool;
 	struct wf_pool greeting_pool;
-	struct wf_list draining; /* Earliest deadline first. */
-	uint32_t hungry;         /* Shared queues. */
+	struct wf_list draining;      /* Earliest deadline first. */
+	struct wf_link *latest_drain; /* Where the latest went into that list, or NULL. */
+	uint32_t hungry;              /* Shared queues. */
 	uint64_t hungry_ns;
 	uint32_t held_up; /* QPs that wait for a store of unexpected messages. */
 	uint64_t held_up_ns;

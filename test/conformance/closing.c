@@ -73,6 +73,37 @@ TEST(both_ends_may_close_at_once)
 	CHECK_WORKS(first);
 }
 
+TEST(a_near_deadline_never_waits_behind_a_far_one)
+{
+	/* In seconds from now, unless near; each near one has to find its place among the rest. */
+	static const uint32_t far_s[] = {900, 0, 700, 800, 0, 0, 600, 1000, 0};
+	enum {
+		COUNT = sizeof(far_s) / sizeof(far_s[0])
+	};
+	struct pair pairs[COUNT] = {pair_open()};
+
+	for (size_t i = 1; i < COUNT; i++)
+		pairs[i] = pair_beside(pairs[0]);
+	for (size_t i = 0; i < COUNT; i++) {
+		POST(pairs[i].client, SEND("waiting", 8));
+		CHECK_OK(weft_close(pairs[i].client.channel->raw, pairs[i].client.qp,
+				    far_s[i] != 0 ? far_s[i] * 1000 : 20));
+	}
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < COUNT; i++) {
+			struct end end = pairs[i].client;
+
+			if ((far_s[i] != 0) != round)
+				continue;
+			if (far_s[i] != 0)
+				CHECK_OK(weft_close(end.channel->raw, end.qp, 1));
+			EXPECT(end, WEFT_OP_SEND, 0, -ETIMEDOUT);
+			EXPECT_CLOSED(end, -ETIMEDOUT);
+			EXPECT_CLOSED(pairs[i].server, -ECONNRESET);
+		}
+	}
+}
+
 TEST(a_second_close_only_brings_the_deadline_nearer)
 {
 	struct pair p = pair_open();
