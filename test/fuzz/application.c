@@ -77,12 +77,12 @@ static void end_request(struct app_request *request)
 }
 
 /* These requests of the QP must have ended by now, and the quiet ones have done so unseen. */
-static void require_ended(struct application *app, weft_qp qp, uint64_t end_id, bool receives_too)
+static void require_ended(struct application *app, weft_qp qp, uint64_t end_id, bool unordered_too)
 {
 	for (struct app_request *request = app->requests; request < app->requests + end_id;
 	     request++) {
 		if (request->qp != qp || request->ended ||
-		    (wf_op_receives(request->op) && !receives_too))
+		    (request->op > WEFT_OP_ATOMIC && !unordered_too))
 			continue;
 		RIG_REQUIRE(request->quiet);
 		end_request(request);
@@ -95,7 +95,8 @@ static void on_ending(struct application *app, const struct weft_completion *com
 
 	struct app_request *request = &app->requests[completion->id];
 
-	RIG_REQUIRE(!request->ended && completion->length_bytes <= request->length_bytes);
+	RIG_REQUIRE(!request->ended);
+	RIG_REQUIRE(completion->status != 0 || completion->length_bytes <= request->length_bytes);
 	if (completion->flags & WEFT_MULTI) {
 		RIG_REQUIRE((uintptr_t)completion->buffer - (uintptr_t)request->memory <=
 			    request->length_bytes - completion->length_bytes);
@@ -148,6 +149,8 @@ void app_post(struct application *app, struct input *input)
 	const uint32_t choice = take8(input);
 	struct weft_request request = {.id = app->request_count, .op = choice % 8};
 
+	if (request.op == WEFT_OP_RECV && choice & 64)
+		request.op = WEFT_OP_RECV_TAGGED;
 	request.qp = take_qp(app, input);
 	request.flags = (uint8_t)(take8(input) % 32);
 	request.length_bytes = (uint32_t)(take_number(input) % 0x8000);

@@ -28,7 +28,12 @@ static uint32_t write_fields(struct input *input, unsigned type, uint32_t flags,
 
 		options.bound_key = (uint32_t)app.keys[take8(input) % APP_KEYS];
 		at = wf_options_encode(at, flags, &options);
-	} else if (type == WF_RECORD_READ || type == WF_RECORD_ACCEPT || type == WF_RECORD_REJECT ||
+	} else if (type == WF_RECORD_PULL) {
+		wf_store32(at, (uint32_t)take_number(input));
+		wf_store32(at + 4, (uint32_t)take_number(input));
+		at += 8;
+	} else if (type == WF_RECORD_READ || type == WF_RECORD_PULLED || type == WF_RECORD_ACCEPT ||
+		   type == WF_RECORD_REJECT ||
 		   (type == WF_RECORD_ATOMIC &&
 		    flags >> (WF_RECORD_DETAIL_SHIFT + 4) == WEFT_ATOMIC_READ)) {
 		wf_store32(at, (uint32_t)take_number(input));
@@ -43,7 +48,9 @@ static uint32_t write_fields(struct input *input, unsigned type, uint32_t flags,
 static void add_record(struct input *input)
 {
 	const uint32_t choice = take8(input);
-	const uint32_t type = choice % 16;
+	const uint32_t kind = choice % 16;
+	const uint32_t type =
+		kind <= WF_RECORD_CLOSE ? kind : WF_RECORD_PULL + kind - WF_RECORD_CLOSE - 1;
 	const uint32_t flags = take16(input);
 	const uint32_t qp_id = choice < 0xf0 ? 1 + choice / 16 : take16(input) << 8;
 	uint8_t body[MAX_BODY_BYTES];

@@ -35,6 +35,8 @@ void rig_open(struct rig *rig)
 		.receive_depth = RIG_DEPTH,
 		.arrival_depth = RIG_ARRIVAL_DEPTH,
 		.max_bindings = 4,
+		.max_unexpected = 4,
+		.max_unexpected_kib = 4,
 	};
 
 	rig->roster = (struct wf_roster){.count = 2, .ports = {7000, 7001}};
@@ -84,7 +86,7 @@ static void require_whole_records(const struct rig_packet *packet)
 
 	for (const uint8_t *at = packet->bytes + WF_HEADER_BYTES; at != end;
 	     at = record.body + record.body_bytes)
-		RIG_REQUIRE(wf_record_decode(at, end, &record) && record.type <= WF_RECORD_CLOSE);
+		RIG_REQUIRE(wf_record_decode(at, end, &record) && record.type <= WF_RECORD_PULLED);
 }
 
 static void overhear(struct rig_peer *peer, const struct rig_packet *packet)
