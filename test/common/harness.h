@@ -137,6 +137,11 @@ int try_connect(struct channel *from, const char *address, const struct weft_qp_
 		weft_qp *qp);
 /** Start to connect. */
 struct end dial(struct channel *from, const char *address, const struct weft_qp_attr *attr);
+/** A connect fails well before the default timeout, in words that name the address and the cause.
+ */
+#define CHECK_CONNECT_FAILS(from, address, status, cause) \
+	HERE(check_connect_fails(from, address, status, cause))
+void check_connect_fails(struct channel *from, const char *address, int status, const char *cause);
 /** Wait for a peer to ask, and return the QP that is to be accepted or rejected. */
 struct end await_request(struct channel *listener);
 /** Connect two channels. The attributes may be NULL. */

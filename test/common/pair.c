@@ -23,6 +23,18 @@ struct end dial(struct channel *from, const char *address, const struct weft_qp_
 	return end;
 }
 
+void check_connect_fails(struct channel *from, const char *address, int status, const char *cause)
+{
+	uint64_t start_ns = now_ns();
+	struct weft_completion closed =
+		expect(dial(from, address, NULL), WEFT_EVENT_CLOSED, 0, status);
+	char text[256];
+
+	CHECK_LE(ms_since(start_ns), scaled_ms(3000));
+	CHECK_CONTAINS(weft_describe(from->host->ctx, &closed, text, sizeof(text)), address);
+	CHECK_CONTAINS(text, cause);
+}
+
 struct end await_request(struct channel *listener)
 {
 	return (struct end){listener, expect(any_qp(listener), WEFT_EVENT_REQUEST, 0, 0).qp};

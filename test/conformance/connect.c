@@ -136,13 +136,7 @@ TEST(the_applications_pointer_comes_back_in_every_completion)
 
 TEST(a_context_where_nobody_listens_refuses)
 {
-	struct channel *from = CHANNEL(&client);
-	char text[256];
-	struct weft_completion closed =
-		EXPECT_CLOSED(dial(from, server.info.address, NULL), -ECONNREFUSED);
-
-	CHECK_CONTAINS(weft_describe(client.ctx, &closed, text, sizeof(text)), server.info.address);
-	CHECK_CONTAINS(text, "listen");
+	CHECK_CONNECT_FAILS(CHANNEL(&client), server.info.address, -ECONNREFUSED, "listen");
 }
 
 TEST(requests_already_announced_outlast_the_listening)

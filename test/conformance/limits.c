@@ -11,17 +11,6 @@ static void check_connect_hits(struct channel *from, const char *address, const 
 	CHECK_CONTAINS(weft_last_error(), limit);
 }
 
-static void check_server_hits(struct channel *from, const char *limit)
-{
-	uint64_t start_ns = now_ns();
-	struct weft_completion closed =
-		EXPECT_CLOSED(dial(from, server.info.address, NULL), -ENOSPC);
-	char text[256];
-
-	CHECK_LE(ms_since(start_ns), scaled_ms(3000));
-	CHECK_CONTAINS(weft_describe(from->host->ctx, &closed, text, sizeof(text)), limit);
-}
-
 TEST(max_qps_at_the_client)
 {
 	client.attr.max_qps = 2;
@@ -43,7 +32,7 @@ TEST(max_qps_at_the_server)
 	struct pair second = pair_beside(p);
 
 	CHECK_OK(weft_listen(p.server.channel->raw));
-	check_server_hits(p.client.channel, "max_qps");
+	CHECK_CONNECT_FAILS(p.client.channel, server.info.address, -ENOSPC, "max_qps");
 	pair_abort(second);
 	AWAIT(host_stats(&server).qps == 1);
 	CHECK_WORKS(pair_beside(p));
@@ -65,7 +54,8 @@ TEST(max_peers_at_the_server)
 	struct pair p = pair_open();
 
 	CHECK_OK(weft_listen(p.server.channel->raw));
-	check_server_hits(CHANNEL(&client, .engine = 1), "max_peers");
+	CHECK_CONNECT_FAILS(CHANNEL(&client, .engine = 1), server.info.address, -ENOSPC,
+			    "max_peers");
 	CHECK_GE(host_stats(&server).drops_no_room, 1);
 	CHECK_WORKS(pair_beside(p));
 }
@@ -85,7 +75,7 @@ static void check_max_pending(struct host *limited)
 	if (limited == &client)
 		check_connect_hits(from, server.info.address, "max_pending");
 	else
-		check_server_hits(from, "max_pending");
+		CHECK_CONNECT_FAILS(from, server.info.address, -ENOSPC, "max_pending");
 
 	CHECK_OK(weft_accept(to->raw, waiting[0].server.qp, NULL));
 	EXPECT(waiting[0].client, WEFT_EVENT_CONNECTED, 0, 0);

@@ -2,14 +2,16 @@
 
 on_veth = find_program('on_veth')
 
-# One test forges handshakes, with the library's own code.
-network = executable('network', files('middlebox.c', 'paths.c'), harness_main,
+# odd_peers.c rewrites packets with the library's own code.
+network = executable('network', files('middlebox.c', 'odd_peers.c', 'paths.c'), harness_main,
         files('../../lib/transform/seal.c', '../../lib/wire/packet.c'),
         include_directories: lib_include,
         dependencies: [harness_dep, isal_dep])
 
 foreach link : ['udp', 'rings']
-    test('paths-' + link, network, args: ['--link', link, 'paths.'], suite: 'network', timeout: 120)
+    test('paths-' + link, network, args: ['--link', link, '^middlebox.'],
+            suite: 'network',
+            timeout: 120)
 endforeach
 
 foreach ends : [['af_packet', 'af_packet'], ['af_xdp', 'af_xdp'], ['udp', 'af_packet']]

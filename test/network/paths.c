@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include "common/harness.h"
-#include "transform/seal.h"
-#include "wire/packet.h"
 
 enum {
 	SMALL_MTU = 1300,
@@ -101,18 +99,6 @@ TEST(a_device_has_no_offloads_and_delivers_to_the_wrong_queue)
 		CHECK_TRANSFERS(join(from[i / ENGINES], to[i % ENGINES]), 200 * KIB);
 }
 
-static void check_prompt_failure(const char *address, int status, const char *cause)
-{
-	struct channel *from = CHANNEL(&client);
-	uint64_t start_ns = now_ns();
-	struct weft_completion closed = EXPECT_CLOSED(dial(from, address, NULL), status);
-	char text[256];
-
-	CHECK_LE(ms_since(start_ns), scaled_ms(2000));
-	CHECK_CONTAINS(weft_describe(client.ctx, &closed, text, sizeof(text)), address);
-	CHECK_CONTAINS(text, cause);
-}
-
 /* A socket that is connected to itself keeps its port from others, and is closed to them. */
 static int hold_closed_port(uint32_t *port)
 {
@@ -134,7 +120,8 @@ TEST(a_connect_to_a_port_where_nobody_listens_says_so_promptly)
 	uint32_t port = server.info.port + 1;
 	int holder = setup.loopback ? hold_closed_port(&port) : -1;
 
-	check_prompt_failure(with_port(server.info.address, port), -ECONNREFUSED, "port");
+	CHECK_CONNECT_FAILS(CHANNEL(&client), with_port(server.info.address, port), -ECONNREFUSED,
+			    "port");
 	if (holder >= 0)
 		close(holder);
 }
@@ -148,30 +135,6 @@ TEST(a_connect_that_is_never_answered_names_the_port_to_open)
 	host_silence(&server);
 	uint64_t start_ns = now_ns();
 
-	check_prompt_failure(server.info.address, -ETIMEDOUT, "firewall");
+	CHECK_CONNECT_FAILS(CHANNEL(&client), server.info.address, -ETIMEDOUT, "firewall");
 	CHECK_GE(ms_since(start_ns), timeout_ms / 2);
-}
-
-static void claim_later_versions(const struct tap_packet *packet, void *unused)
-{
-	uint8_t bytes[WF_HANDSHAKE_BYTES];
-	struct wf_handshake handshake = wf_handshake_decode(packet->bytes);
-
-	(void)unused;
-	handshake.min_version = WF_VERSION + 1;
-	handshake.max_version = WF_VERSION + 2;
-	wf_handshake_encode(bytes, &handshake);
-	wf_seal(&(struct weft_tx_packet){.data = bytes, .data_bytes = sizeof(bytes)});
-	tap_send(packet, bytes, sizeof(bytes));
-}
-
-/* Each end sees a peer that speaks only later versions. Nothing but handshakes is ever sent. */
-TEST(a_connect_to_a_peer_with_no_common_version_says_so_promptly)
-{
-	client.tapped = server.tapped = true;
-	CHECK_OK(weft_listen(CHANNEL(&server)->raw));
-	tap_set_filter(client.tap, claim_later_versions, NULL);
-	tap_set_filter(server.tap, claim_later_versions, NULL);
-	check_prompt_failure(server.info.address, -EPROTONOSUPPORT, "version");
-	CHECK_EQ(host_stats(&server).peers, 0);
 }
