@@ -3,15 +3,8 @@
 /* A binary heap of events. */
 #include "agenda.h"
 
-#include <err.h>
 #include <stdlib.h>
 #include <string.h>
-
-void sim_need_memory(bool has_memory)
-{
-	if (!has_memory)
-		errx(EXIT_FAILURE, "out of memory");
-}
 
 void *sim_allocate(size_t bytes)
 {

@@ -4,7 +4,9 @@
 #ifndef SIM_AGENDA_H
 #define SIM_AGENDA_H
 
+#include <err.h>
 #include <stdbool.h>
+#include <stdlib.h>
 
 #include "base/compiler.h"
 
@@ -39,7 +41,12 @@ void sim_agenda_destroy(struct sim_agenda *agenda);
 
 /* Zeroed and aligned to a cache line; for free(). Without memory, the process ends. */
 void *sim_allocate(size_t bytes);
+
 /* End the process unless the simulator got the memory that it asked for. */
-void sim_need_memory(bool has_memory);
+static inline void sim_need_memory(bool has_memory)
+{
+	if (!has_memory)
+		errx(EXIT_FAILURE, "out of memory");
+}
 
 #endif

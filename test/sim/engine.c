@@ -32,15 +32,6 @@ void sim_engine_deliver(struct sim_engine *engine, struct sim_packet *packet)
 	sim_engine_wake(engine, 0);
 }
 
-static struct sim_packet *take_arrived(struct sim_engine *engine)
-{
-	struct sim_packet *packet = sim_packet_at(engine->arrived.first);
-
-	wf_list_remove(&engine->arrived, &packet->link);
-	engine->arrived_count--;
-	return packet;
-}
-
 /* Returns false if the NIC left some. */
 static bool send_outbox(struct sim_engine *engine)
 {
@@ -101,8 +92,8 @@ static unsigned receive(struct sim_engine *engine, unsigned max)
 	count = WF_MAX(run, 1);
 	wf_count(&node->flows.stats.rx_packets, count);
 	wf_count(&node->flows.stats.rx_bytes, (uint64_t)count * lent->length_bytes);
-	for (unsigned i = 0; i < count; i++)
-		free(take_arrived(engine));
+	sim_packets_free(&engine->arrived, count);
+	engine->arrived_count -= count;
 	return count;
 }
 
@@ -213,8 +204,7 @@ void sim_engine_destroy(struct sim_engine *engine)
 {
 	while (engine->channels.first != NULL)
 		sim_channel_abandon(sim_channel_at(engine->channels.first));
-	while (engine->arrived_count != 0)
-		free(take_arrived(engine));
+	sim_packets_free(&engine->arrived, UINT32_MAX);
 	sim_unschedule(&engine->host->network->agenda, &engine->poll);
 	wf_node_destroy(&engine->node);
 	free(engine);

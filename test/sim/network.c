@@ -24,10 +24,19 @@ static void discard(struct sim_packet *packet)
 	free(packet);
 }
 
+void sim_packets_free(struct wf_list *packets, uint32_t max)
+{
+	for (struct wf_link *link = packets->first, *next; link != NULL && max-- > 0; link = next) {
+		next = link->next;
+		free(sim_packet_at(link));
+		packets->first = next;
+		*(next != NULL ? &next->prev : &packets->last) = NULL;
+	}
+}
+
 void sim_network_destroy(struct sim_network *network)
 {
-	while (network->packets.first != NULL)
-		discard(sim_packet_at(network->packets.first));
+	sim_packets_free(&network->packets, UINT32_MAX);
 	sim_agenda_destroy(&network->agenda);
 }
 

@@ -105,6 +105,9 @@ void sim_network_send(struct sim_network *network, const struct weft_address *fr
 /* Return the start of a delivered packet to its sender, as ICMP does for a closed port. */
 void sim_network_bounce(struct sim_packet *packet);
 
+/* Free up to max from the front of a list. */
+void sim_packets_free(struct wf_list *packets, uint32_t max);
+
 uint64_t sim_link_queue_bytes(const struct sim_link *link, uint64_t now_ns);
 /* When the link's queue has room for any packet; perhaps in the past. */
 uint64_t sim_link_room_ns(const struct sim_link *link);

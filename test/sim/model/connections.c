@@ -45,7 +45,7 @@ static struct weft_qp_attr draw_attr(struct end *end, uint8_t data[WEFT_MAX_PRIV
 		end->queue = shared;
 	return (struct weft_qp_attr){
 		.context = end,
-		.shared_receives = end->queue != end ? shared->qp : 0,
+		.shared_receives = end->queue != end ? end->queue->qp : 0,
 		.private_data = data,
 		.private_bytes = end->private_bytes,
 	};

@@ -159,7 +159,7 @@ static void on_message(struct app *app, struct request *receive,
 	const size_t offset = (uintptr_t)completion->buffer - (uintptr_t)receive->posted.buffer;
 	struct end *end = completion->context;
 
-	REQUIRE(end->queue == receive->end && completion->id >= end->last_receive_id,
+	REQUIRE(end != NULL && end->queue == receive->end && completion->id >= end->last_receive_id,
 		"a message took receive %u out of turn", id_of(receive));
 	REQUIRE(multi == !!(completion->flags & WEFT_MULTI) && (multi ? offset % 8 : offset) == 0 &&
 			offset + bytes <= receive->buffer.bytes &&
@@ -216,6 +216,7 @@ static void judge(struct app *app, const struct weft_completion *completion)
 	      completion->flags, completion->length_bytes, completion->status,
 	      wf_cause_text(wf_completion_cause(completion)));
 	world.progress_ns = now_ns();
+	REQUIRE(end != NULL || completion->op != WEFT_EVENT_WRITTEN, "a write landed on no QP");
 	if (completion->op == WEFT_EVENT_WRITTEN)
 		record_arrival(app, completion,
 			       (uint32_t)((const uint8_t *)completion->buffer - end->memory));

@@ -73,7 +73,7 @@ static void perform(const struct action *action)
 
 static void act_at_random(void)
 {
-	uint32_t sums[WF_COUNT_OF(actions)];
+	uint32_t sums[WF_COUNT_OF(actions)] = {0};
 	uint32_t sum = 0;
 	const bool shares = chance(0.25);
 	const double lull = chance(0.3) ? 0.01 : 0;
@@ -89,7 +89,7 @@ static void act_at_random(void)
 		const uint32_t ticket = below(sum);
 		size_t chosen = 0;
 
-		while (sums[chosen] <= ticket)
+		while (chosen + 1 < WF_COUNT_OF(sums) && sums[chosen] <= ticket)
 			chosen++;
 		perform(&actions[chosen]);
 		/* A lull ends near the time when an unused flow expires. */
