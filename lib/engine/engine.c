@@ -221,6 +221,9 @@ static WF_NOINLINE unsigned react(struct wf_engine *engine)
 	if (unlikely(wf_node_needs_tending(node)) &&
 	    (!packets_wait || ++engine->tending_put_off % 16 == 0))
 		wf_node_tend(node);
+	atomic_store_explicit(&engine->is_behind,
+			      packets_wait || node->flows.sweep_ns <= node->flows.now_ns,
+			      memory_order_relaxed);
 	/* A completion may draw a reply, which can carry the acknowledgement. */
 	if (node->completed != completed) {
 		if (engine->serves_rings && engine->hold_acks_ns == 0)
@@ -259,8 +262,7 @@ WF_LINK_INLINE unsigned wf_engine_poll(struct wf_engine *engine)
 		if (engine->lent_count == 0 && !node->has_chores)
 			return posted;
 	} else {
-		/* After the packets, never before: a round trip must not seem shorter than it was.
-		 */
+		/* After the packets, or a round trip could seem shorter than it was. */
 		tick(engine);
 		engine->blind_polls = engine->short_gaps == SPIN_GAPS ? BLIND_POLLS : 0;
 		/* This poll stands for all until the next that reads the clock. */

@@ -29,10 +29,12 @@ struct wf_engine {
 	const struct wf_pins *pins; /* The context's. */
 	struct wf_clock clock;
 	struct wf_counter polls; /* By the lock's owner. The keeper watches it. */
+	/* Relaxed, a hint for the keeper: the last poll left packets, or peers to check. */
+	_Atomic bool is_behind;
 	uint32_t notified; /* The node's count of completions when sleepers were last woken. */
 	uint64_t hold_acks_ns;
 	struct wf_stopwatch busy;
-	uint32_t channel_count;
+	_Atomic uint32_t channel_count; /* Its thread reads it without the lock, to rest at 0. */
 	uint8_t tending_put_off;
 	uint8_t short_gaps;     /* Between readings of the clock, in a row. */
 	uint8_t blind_polls;    /* That may yet go without one. */

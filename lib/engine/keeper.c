@@ -13,6 +13,11 @@
 /* After a packet, more are likely; a port with no descriptor would keep them waiting. */
 #define LINGER_NS (200 * WF_US)
 
+/* An engine that is behind with its work counts as neglected unless it gets this many polls. */
+enum {
+	BRISK_POLLS = 64
+};
+
 /* What the keeper knows of one engine. */
 struct watch {
 	uint64_t polls;
@@ -26,7 +31,8 @@ static uint64_t look(struct wf_engine *engine, struct watch *watch, uint64_t now
 	const uint64_t polls = wf_counter_get(&engine->polls);
 
 	*fd = -1;
-	if (polls != watch->polls) {
+	if (polls - watch->polls >=
+	    (atomic_load_explicit(&engine->is_behind, memory_order_relaxed) ? BRISK_POLLS : 1)) {
 		watch->polls = polls;
 		watch->polled_ns = now_ns;
 	}

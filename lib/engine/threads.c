@@ -129,6 +129,8 @@ static void *run_engine(void *argument)
 	while (!atomic_load_explicit(&engine->ctx->closing, memory_order_relaxed)) {
 		if (wf_engine_run_once(engine) != 0)
 			idle_polls = 0;
+		else if (atomic_load_explicit(&engine->channel_count, memory_order_relaxed) == 0)
+			usleep(1000);
 		else if (idle_polls < POLLS_BEFORE_YIELD / (engine->queue->fd < 0 ? 1 : 16))
 			idle_polls++;
 		else

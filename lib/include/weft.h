@@ -143,7 +143,7 @@ int weft_context_open(const struct weft_context_attr *attr, struct weft_context 
 
 /**
  * Close the context's channels and regions, tell its peers, and free it. Waits
- * at most half a second for peers to hear of it. NULL does nothing.
+ * less than a second for peers to hear of it. NULL does nothing.
  *
  * Thread: any, once no other thread uses the context or its channels.
  */

@@ -215,7 +215,8 @@ bool wf_on_open(struct wf_node *node, struct wf_peer *peer, const struct wf_reco
 
 	if (record->body_bytes > WEFT_MAX_PRIVATE_BYTES)
 		return false;
-	if (node->qp_pool.free == 0) {
+	/* Refusals wait in slots, of which a peer that takes none of them gets only its share. */
+	if (!wf_pool_may_share(&node->qp_pool, peer->refusing)) {
 		wf_flow_fail(&node->flows, peer->traffic.flow, WF_CAUSE_FLOODED);
 		return true;
 	}
@@ -233,6 +234,7 @@ bool wf_on_open(struct wf_node *node, struct wf_peer *peer, const struct wf_reco
 		wf_tell(node, qp, WF_QP_TELL_REQUEST);
 	} else {
 		node->refusing++;
+		peer->refusing++;
 		qp->cause = (uint8_t)cause;
 		qp->redirect_port = cause == WF_CAUSE_REDIRECT ? node->roster->ports[engine] : 0;
 		wf_qp_change(node, qp, 0, WF_QP_OWES_REJECT);

@@ -40,6 +40,7 @@ static void write_answer(struct wf_node *node, struct wf_traffic *traffic, struc
 
 	wf_store32(body, accepts ? wf_qp_id(node, qp) : qp->redirect_port);
 	wf_copy(body + 4, (const uint8_t *)busy->greeting, busy->greeting_bytes);
+	wf_peer_from(traffic)->refusing -= (qp->flags & WF_QP_NAMELESS) != 0;
 	wf_pending_end(node, qp);
 	wf_qp_change(node, qp, WF_QP_OWES_ACCEPT | WF_QP_OWES_REJECT, 0);
 	wf_schedule(node, wf_busy_of(node, qp));

@@ -218,6 +218,7 @@ struct wf_peer {
 	struct wf_list streaming; /* Of QPs with a long read to serve. */
 	uint32_t owing;           /* QPs that owe it a record. */
 	uint32_t streams;
+	uint32_t refusing; /* Its connects that wait for their refusal to be sent. */
 	bool requests_turn;
 	uint8_t stall; /* What its records wait for. */
 };
