@@ -56,6 +56,36 @@ TEST(a_thread_that_polls_now_and_then_shares_its_engine_with_the_keeper)
 	}
 }
 
+/* Such polls keep an engine from seeming idle, but each takes only one burst of packets. */
+TEST(a_thread_that_polls_slowly_gets_help_with_a_backlog)
+{
+	if (!setup.memory_only || setup.lossy)
+		skip("only a clean in-memory link is sure to queue more than a burst");
+
+	const size_t bytes = 64 * MIB;
+	struct pair p = pair_open();
+	struct region *region = region_at(&server, untouched(bytes), bytes, ALL_RIGHTS);
+	uint64_t packets_between_polls = 0;
+	struct weft_completion done;
+
+	p.server.channel->paused = true;
+	POST(p.client, WRITE(untouched(bytes), bytes, region->key, 0));
+	while (packets_between_polls == 0) {
+		CHECK(!take(p.client, REQUESTS, &done));
+		CHECK_EQ(weft_poll(p.server.channel->raw, NULL, 0), 0);
+
+		const uint64_t before = host_stats(&server).rx_packets;
+
+		pump_for_ms(3);
+		packets_between_polls = host_stats(&server).rx_packets - before;
+	}
+	p.server.channel->paused = false;
+	CHECK_OK(weft_close(p.client.channel->raw, p.client.qp, 0));
+	NEXT(p.client, REQUESTS);
+	EXPECT_CLOSED(p.client, -ECANCELED);
+	EXPECT_CLOSED(p.server, -ECONNRESET);
+}
+
 /* The keeper would send them too, but only after some 20 ms. */
 TEST(a_flush_sends_what_waits_for_the_next_poll)
 {

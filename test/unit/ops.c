@@ -115,11 +115,23 @@ static void records_that_make_no_sense_end_the_flow(void)
 	}
 }
 
+static void a_flood_of_connects_ends_its_flow_while_slots_remain_for_others(void)
+{
+	const struct wf_pool *slots = &rig.node.qp_pool;
+
+	/* With no transmission in between, every refusal stays owed. */
+	for (uint32_t id = 1; id <= slots->capacity && STAT(peer_deaths) == 0; id++)
+		rig_record(&rig, WF_RECORD_OPEN, id, 0, NULL, 0);
+	CU_ASSERT(STAT(peer_deaths) == 1);
+	CU_ASSERT(slots->touched < slots->capacity * 2 / 3);
+}
+
 CU_TestInfo ops_tests[] = {
 	TEST(a_send_without_a_receive_is_refused_then_resumed),
 	TEST(an_acknowledgement_waits_for_the_refusals_before_it),
 	TEST(a_close_says_which_requests_were_executed),
 	TEST(a_word_that_records_cut_in_two_lands_whole),
 	TEST(records_that_make_no_sense_end_the_flow),
+	TEST(a_flood_of_connects_ends_its_flow_while_slots_remain_for_others),
 	CU_TEST_INFO_NULL,
 };
