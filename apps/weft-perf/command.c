@@ -9,13 +9,20 @@
 
 #include <rte_string_fns.h>
 
+/* What a command copied from a web page has for a space. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 /* Copy a line with no blanks at its start, and one space for each other run of them. */
 static size_t tidy(const char *line, char tidied[LINE_BYTES])
 {
 	size_t length = 0;
 
 	for (; *line != '\0' && length < LINE_BYTES - 1; line++) {
-		if (!isspace((unsigned char)*line))
+		bool no_break = strncmp(line, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+
+		if (no_break)
+			line += strlen(NO_BREAK_SPACE) - 1;
+		if (!no_break && !isspace((unsigned char)*line))
 			tidied[length++] = *line;
 		else if (length != 0 && tidied[length - 1] != ' ')
 			tidied[length++] = ' ';

@@ -192,7 +192,7 @@ class AtATerminal(ProgramTest):
 
 class FromAScript(ProgramTest):
     LINES = ["# Two runs", "", "set op write  # a comment", "\tSET  size 1k ", "start", "  ",
-             "set op read", "set depth 3", "start"]
+             "set\xa0op\xa0read", "set depth 3", "start"]
 
     def obey(self, content: bytes) -> Process:
         path = Path(self.enterContext(tempfile.TemporaryDirectory()), "drill.txt")
