@@ -8,7 +8,15 @@
 
 enum {
 	/* Of a command, with its terminator. */
-	LINE_BYTES = 512
+	LINE_BYTES = 512,
+	ENDS = 2,
+	CORE_COUNTERS = 15,
+};
+
+/* One end's counters: the core's, then its driver's. */
+struct readings {
+	struct weft_counter counters[CORE_COUNTERS + WEFT_MAX_COUNTERS];
+	int count;
 };
 
 /* The main thread owns it. */
@@ -20,8 +28,8 @@ struct console {
 	bool quitting;
 	enum status status; /* For the process to exit with. */
 	/* What "clear stats" saw at the client's end and the server's, and in which contexts. */
-	struct result cleared_results[2];
-	struct weft_stats cleared_counters[2];
+	struct result cleared_results[ENDS];
+	struct readings cleared_readings[ENDS];
 	unsigned cleared_restarts;
 };
 

@@ -7,7 +7,9 @@
 #include <string.h>
 
 enum {
-	ENDS = 2
+	/* The first so many readings are of the moment, so clearing leaves them alone. */
+	LEVELS = 2,
+	DESCRIPTION_BYTES = 4096,
 };
 
 static const char *const end_names[ENDS] = {"client", "server"};
@@ -44,6 +46,20 @@ bool show_config(struct console *console, const char *value)
 	return true;
 }
 
+static void show_device(FILE *out, const struct weft_context *ctx)
+{
+	struct weft_device_info *info;
+	char text[DESCRIPTION_BYTES];
+
+	if (weft_context_device(ctx, &info) != 0) {
+		say("%s", weft_last_error());
+		return;
+	}
+	weft_device_format(info, WEFT_PART_ALL, text, sizeof(text));
+	weft_device_list_free(info);
+	fputs(text, out);
+}
+
 bool show_port_info(struct console *console, const char *value)
 {
 	(void)value;
@@ -52,8 +68,10 @@ bool show_port_info(struct console *console, const char *value)
 
 		if (end->device == NULL)
 			continue;
-		fprintf(console->out, "%s: %s at %s, %" PRIu32 "-byte packets\n", end_names[i],
+		fprintf(console->out, "--- %s: %s at %s, %" PRIu32 "-byte packets\n", end_names[i],
 			end->device->name, end->address, end->device->packet_bytes);
+		if (end->ctx != NULL)
+			show_device(console->out, end->ctx);
 	}
 	return true;
 }
@@ -69,73 +87,73 @@ static bool sample(const struct console *console, unsigned end, struct result *r
 	return result->seconds > 0;
 }
 
-static struct weft_stats read_counters(const struct console *console, unsigned end)
+static struct readings take_readings(const struct console *console, unsigned end)
 {
+	const struct weft_context *ctx = end_of(console, end)->ctx;
 	struct weft_stats stats = {.struct_bytes = sizeof(stats)};
 
-	if (end_of(console, end)->ctx != NULL)
-		weft_stats_get(end_of(console, end)->ctx, WEFT_ALL_ENGINES, &stats);
-	return stats;
+	if (ctx == NULL)
+		return (struct readings){0};
+	weft_stats_get(ctx, WEFT_ALL_ENGINES, &stats);
+
+#define READ(member)                  \
+	{                             \
+#member, stats.member \
+	}
+	struct readings readings = {{
+					    READ(peers),
+					    READ(qps),
+					    READ(tx_packets),
+					    READ(tx_bytes),
+					    READ(rx_packets),
+					    READ(rx_bytes),
+					    READ(retransmits),
+					    READ(tail_probes),
+					    READ(refusals),
+					    READ(peer_deaths),
+					    READ(drops_damaged),
+					    READ(drops_malformed),
+					    READ(drops_stale),
+					    READ(drops_duplicate),
+					    READ(drops_no_room),
+				    },
+				    CORE_COUNTERS};
+	int added = weft_driver_stats_get(ctx, WEFT_ALL_ENGINES, &readings.counters[CORE_COUNTERS]);
+
+	readings.count += RTE_MAX(added, 0);
+	return readings;
 }
 
-struct counter {
-	const char *name;
-	size_t offset;
-	bool is_level; /* Of the moment, so clearing leaves it alone. */
-};
-
-#define COUNTER(member) .name = #member, .offset = offsetof(struct weft_stats, member)
-
-static const struct counter counters[] = {
-	{COUNTER(tx_packets)},
-	{COUNTER(tx_bytes)},
-	{COUNTER(rx_packets)},
-	{COUNTER(rx_bytes)},
-	{COUNTER(retransmits)},
-	{COUNTER(tail_probes)},
-	{COUNTER(refusals)},
-	{COUNTER(peer_deaths)},
-	{COUNTER(drops_damaged)},
-	{COUNTER(drops_malformed)},
-	{COUNTER(drops_stale)},
-	{COUNTER(drops_duplicate)},
-	{COUNTER(drops_no_room)},
-	{COUNTER(peers), .is_level = true},
-	{COUNTER(qps), .is_level = true},
-};
-
-static uint64_t value_of(const struct counter *counter, const struct weft_stats *stats)
+static struct readings since_cleared(const struct console *console, unsigned end)
 {
-	uint64_t value;
+	struct readings readings = take_readings(console, end);
 
-	memcpy(&value, (const char *)stats + counter->offset, sizeof(value));
-	return value;
+	if (console->cleared_restarts == console->station->restarts)
+		for (int i = LEVELS; i < readings.count; i++)
+			readings.counters[i].value -=
+				console->cleared_readings[end].counters[i].value;
+	return readings;
 }
 
+/* Both ends of one process have the same driver, and so the same counters. */
 static void show_counters(const struct console *console)
 {
-	bool cleared = console->cleared_restarts == console->station->restarts;
-	struct weft_stats now[ENDS];
+	const struct readings ends[ENDS] = {since_cleared(console, 0), since_cleared(console, 1)};
+	const struct readings *any = &ends[ends[0].count == 0];
 
-	fprintf(console->out, "%-18s", "");
-	for (unsigned end = 0; end < ENDS; end++) {
-		now[end] = read_counters(console, end);
-		if (end_of(console, end)->ctx != NULL)
+	fprintf(console->out, "%-28s", "");
+	for (unsigned end = 0; end < ENDS; end++)
+		if (ends[end].count != 0)
 			fprintf(console->out, " %16s", end_names[end]);
-	}
-	for (const struct counter *counter = counters; counter < counters + RTE_DIM(counters);
-	     counter++) {
-		fprintf(console->out, "\n%-18s", counter->name);
-		for (unsigned end = 0; end < ENDS; end++) {
-			uint64_t before =
-				cleared && !counter->is_level
-					? value_of(counter, &console->cleared_counters[end])
-					: 0;
-
-			if (end_of(console, end)->ctx != NULL)
-				fprintf(console->out, " %16" PRIu64,
-					value_of(counter, &now[end]) - before);
-		}
+	for (int i = 0; i < any->count; i++) {
+		/* Drivers count many things that seldom happen. */
+		if (i >= CORE_COUNTERS && ends[0].counters[i].value == 0 &&
+		    ends[1].counters[i].value == 0)
+			continue;
+		fprintf(console->out, "\n%-28s", any->counters[i].name);
+		for (unsigned end = 0; end < ENDS; end++)
+			if (ends[end].count != 0)
+				fprintf(console->out, " %16" PRIu64, ends[end].counters[i].value);
 	}
 	putc('\n', console->out);
 }
@@ -177,7 +195,7 @@ bool clear_stats(struct console *console, const char *value)
 	(void)value;
 	for (unsigned end = 0; end < ENDS; end++) {
 		run_sample(run_of(console, end), &console->cleared_results[end]);
-		console->cleared_counters[end] = read_counters(console, end);
+		console->cleared_readings[end] = take_readings(console, end);
 	}
 	console->cleared_restarts = console->station->restarts;
 	return true;

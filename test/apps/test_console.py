@@ -94,7 +94,8 @@ class AtATerminal(ProgramTest):
 
     def test_a_session(self) -> None:
         terminal = Terminal(self, "--device udp")
-        self.assertRegex(terminal.run("show port info"), r"(?s)udp.*127\.0\.0\.1:\d+")
+        self.assertRegex(terminal.run("show port info"),
+                         r"(?s)udp at 127\.0\.0\.1:\d+.*\blo\n.*loopback")
         for command in ("set op write", "set size 4k", "set depth 8", "set qps 3", "start"):
             self.assertEqual(terminal.run(command), "")
         self.assertIn("already started", terminal.run("start"))
