@@ -228,5 +228,5 @@ const struct command commands[] = {
 	{"sleep", "SECONDS", "let traffic flow before the next command", .obey = let_time_pass},
 	{"help", NULL, "this list", .obey = help},
 	{"quit", NULL, "stop and leave", .obey = quit},
-	{NULL},
+	{0},
 };

@@ -113,6 +113,65 @@ static enum status parse_address(const char *option, const char *text, uint32_t 
 	return parse_u32(name, colon + 1, least_port, UINT32_MAX, &port);
 }
 
+/* Those that can't be wrong, or whose text the library judges. */
+static void note_option(struct options *options, enum key key, const char *text)
+{
+	switch (key) {
+	case KEY_DEVICE:
+		options->device = text;
+		break;
+	case KEY_DEVICE_OPTIONS:
+		options->device_options = text;
+		break;
+	case KEY_LOCAL:
+		options->local = text;
+		break;
+	case KEY_GATEWAY:
+		options->gateway = text;
+		break;
+	case KEY_FAULT:
+		options->fault = text;
+		break;
+	case KEY_CAPTURE:
+		options->capture = text;
+		break;
+	case KEY_CRC:
+		options->crc = true;
+		break;
+	case KEY_SINGLE_RECEIVES:
+		options->plan.single_receives = true;
+		break;
+	case KEY_VERIFY:
+		options->plan.verify = true;
+		break;
+	case KEY_TWO_WAY:
+		options->two_way = true;
+		break;
+	case KEY_HISTOGRAM:
+		options->histogram = true;
+		break;
+	case KEY_INTERACTIVE:
+		options->interactive = true;
+		break;
+	case KEY_CMDLINE_FILE:
+		options->command_file = text;
+		break;
+	case KEY_JSON:
+		options->json = true;
+		break;
+	case KEY_HELP:
+		print_help();
+		options->answered = true;
+		break;
+	case KEY_VERSION:
+		printf("weft-perf %s\n", weft_version());
+		options->answered = true;
+		break;
+	default:
+		break;
+	}
+}
+
 static enum status set_option(struct options *options, enum key key, const char *text)
 {
 	struct plan *plan = &options->plan;
@@ -150,60 +209,10 @@ static enum status set_option(struct options *options, enum key key, const char 
 		return parse_duration(name, text, 0, &plan->warmup_ns);
 	case KEY_STATS_PERIOD:
 		return parse_duration(name, text, 0.01, &options->stats_period_ns);
-	case KEY_DEVICE:
-		options->device = text;
-		break;
-	case KEY_DEVICE_OPTIONS:
-		options->device_options = text;
-		break;
-	case KEY_LOCAL:
-		options->local = text;
-		break;
-	case KEY_GATEWAY:
-		options->gateway = text;
-		break;
-	case KEY_FAULT:
-		options->fault = text;
-		break;
-	case KEY_CAPTURE:
-		options->capture = text;
-		break;
-	case KEY_CRC:
-		options->crc = true;
-		break;
-	case KEY_SINGLE_RECEIVES:
-		plan->single_receives = true;
-		break;
-	case KEY_VERIFY:
-		plan->verify = true;
-		break;
-	case KEY_TWO_WAY:
-		options->two_way = true;
-		break;
-	case KEY_HISTOGRAM:
-		options->histogram = true;
-		break;
-	case KEY_INTERACTIVE:
-		options->interactive = true;
-		break;
-	case KEY_CMDLINE_FILE:
-		options->command_file = text;
-		break;
-	case KEY_JSON:
-		options->json = true;
-		break;
-	case KEY_HELP:
-		print_help();
-		options->answered = true;
-		break;
-	case KEY_VERSION:
-		printf("weft-perf %s\n", weft_version());
-		options->answered = true;
-		break;
-	case KEY_BEFORE_FIRST:
-		break;
+	default:
+		note_option(options, key, text);
+		return STATUS_OK;
 	}
-	return STATUS_OK;
 }
 
 static enum status parse_own(struct options *options, int argc, char **argv)

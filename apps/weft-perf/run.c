@@ -184,7 +184,7 @@ static bool watch_lanes(struct run *run, uint64_t elapsed_ns)
 	return busy;
 }
 
-/* Whether the server has yet to start, or to end, its half of two-way work. */
+/* Notice a failure of the server's half of two-way work. Returns whether to wait for it. */
 static bool watch_reverse(struct run *run, uint64_t elapsed_ns)
 {
 	const struct workload *work = &run->result.work;
@@ -201,10 +201,10 @@ static bool watch_reverse(struct run *run, uint64_t elapsed_ns)
 				       "%s didn't connect back to port %" PRIu32
 				       ": see what it says, and let that port through",
 				       peer_of(run), work->back_port);
-	if (run->phase == PHASE_PART && !present && strcmp(outcome, OUTCOME_DONE) != 0)
+	if (run->phase > PHASE_MEET && !present && strcmp(outcome, OUTCOME_DONE) != 0)
 		run->status = complain(STATUS_FAILED, "the reverse work of %s failed: %s",
 				       peer_of(run), outcome);
-	return present == (run->phase == PHASE_PART);
+	return run->phase == (present ? PHASE_PART : PHASE_MEET);
 }
 
 /* From the first lane's start of its latest order to the last one's end. */
@@ -280,9 +280,10 @@ void run_tick(struct run *run)
 
 	uint64_t now_ns = clock_ns();
 	uint64_t elapsed_ns = now_ns - run->phase_start_ns;
-	bool busy = run->phase == PHASE_MEET || run->phase == PHASE_PART
-			    ? watch_reverse(run, elapsed_ns)
-			    : watch_lanes(run, elapsed_ns);
+	bool busy = watch_lanes(run, elapsed_ns);
+
+	if (run->status == STATUS_OK)
+		busy |= watch_reverse(run, elapsed_ns);
 
 	if (!interrupted())
 		run->calm_ns = now_ns;

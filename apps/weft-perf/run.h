@@ -25,7 +25,7 @@ struct run {
 	struct report *report;
 	struct plan plan;
 	enum phase phase;
-	enum status status; /* After a failure, only team_stop() is left. */
+	enum status status; /* After a failure, its lanes are of no more use. */
 	bool stopping;      /* Set it to end the work early, and well. */
 	uint64_t phase_start_ns;
 	uint64_t calm_ns; /* When there was last no signal. */

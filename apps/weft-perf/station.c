@@ -93,8 +93,10 @@ static enum status keep_serving(struct station *station)
 								   : STATUS_OK;
 	if (atomic_load_explicit(&team->server.sessions.raw_wanted, memory_order_relaxed))
 		return station_restart(station, true);
-	if (station->reverse.status != STATUS_OK)
-		return station_restart(station, false);
+	if (station->reverse.status != STATUS_OK) {
+		abandon(&station->reverse);
+		return team_renew_reverse_lanes(team);
+	}
 	if (station->options->stats_period_ns != 0)
 		show_traffic(station);
 	return STATUS_OK;

@@ -7,59 +7,83 @@
 #include "raw.h"
 #include "server.h"
 
-static struct task *add_lane(const struct team *team, struct side *side, uint32_t index,
-			     const char *peer)
+static bool add_lanes(const struct team *team, struct side *side, const char *peer)
 {
 	const struct options *options = side->end->options;
 	/* Servers have the first engines, because a context's address is that of engine 0. */
-	uint32_t engine = options->two_way ? options->engines + index : index;
-	struct lane *lane = team->raw ? raw_client_create(side->end, peer)
-				      : client_create(side->end->ctx, engine, options->mode, peer);
+	uint32_t first_engine = options->two_way ? options->engines : 0;
 
-	if (lane == NULL)
-		return NULL;
-	side->lanes[side->lane_count++] = lane;
-	return &lane->task;
+	while (side->lane_count < (team->raw ? 1 : options->engines)) {
+		struct lane *lane =
+			team->raw ? raw_client_create(side->end, peer)
+				  : client_create(side->end->ctx, first_engine + side->lane_count,
+						  options->mode, peer);
+
+		if (lane == NULL)
+			return false;
+		side->lanes[side->lane_count++] = lane;
+	}
+	return true;
 }
 
-static struct task *add_server(const struct team *team, struct side *side, uint32_t engine)
+static bool add_servers(const struct team *team, struct side *side)
 {
-	struct task *server =
-		team->raw ? raw_server_create(side->end)
-			  : server_create(&side->sessions, engine, side->end->options->mode);
+	const struct options *options = side->end->options;
 
-	if (server != NULL)
+	while (side->server_count < (team->raw ? 1 : options->engines)) {
+		struct task *server = team->raw ? raw_server_create(side->end)
+						: server_create(&side->sessions, side->server_count,
+								options->mode);
+
+		if (server == NULL)
+			return false;
 		side->servers[side->server_count++] = server;
-	return server;
+	}
+	return true;
 }
 
-/* The ends alternate, so that on two cores each has one. Returns how many tasks it tried to make.
- */
-static unsigned add_tasks(struct team *team, struct task **tasks)
+/* Make whichever tasks are missing. */
+static bool add_tasks(struct team *team)
 {
 	const struct endpoints *ends = team->ends;
 	const struct options *options = ends->client.options;
 	const char *peer = options->connect != NULL ? options->connect : ends->server.address;
 	bool two_way = options->two_way && !team->raw;
+
+	if (ends->client.device != NULL && (!add_lanes(team, &team->client, peer) ||
+					    (two_way && !add_servers(team, &team->client))))
+		return false;
+	return ends->server.device == NULL ||
+	       (add_servers(team, &team->server) &&
+		(!two_way || add_lanes(team, &team->server, team->back_address)));
+}
+
+static enum status put_to_work(struct team *team)
+{
+	struct task *tasks[2 * WEFT_MAX_ENGINES];
 	unsigned count = 0;
 
-	for (uint32_t i = 0; i < (team->raw ? 1 : options->engines); i++) {
-		if (ends->client.device != NULL)
-			tasks[count++] = add_lane(team, &team->client, i, peer);
-		if (ends->server.device != NULL)
-			tasks[count++] = add_server(team, &team->server, i);
-		if (two_way && ends->client.device != NULL)
-			tasks[count++] = add_server(team, &team->client, i);
-		if (two_way && ends->server.device != NULL)
-			tasks[count++] = add_lane(team, &team->server, i, team->back_address);
+	if (!add_tasks(team))
+		return STATUS_FAILED;
+	/* The ends alternate, so that on two cores each has one. */
+	for (unsigned i = 0; i < WEFT_MAX_ENGINES; i++) {
+		if (i < team->client.lane_count)
+			tasks[count++] = &team->client.lanes[i]->task;
+		if (i < team->server.server_count)
+			tasks[count++] = team->server.servers[i];
+		if (i < team->client.server_count)
+			tasks[count++] = team->client.servers[i];
+		if (i < team->server.lane_count)
+			tasks[count++] = &team->server.lanes[i]->task;
 	}
-	return count;
+	team->crew = crew_start(tasks, count,
+				team->raw ? WEFT_MODE_INLINE : team->ends->client.options->mode);
+	return team->crew != NULL ? STATUS_OK : STATUS_FAILED;
 }
 
 enum status team_start(struct team *team, struct endpoints *ends, bool raw)
 {
 	const struct options *options = ends->client.options;
-	struct task *tasks[2 * WEFT_MAX_ENGINES];
 
 	*team = (struct team){
 		.ends = ends, .raw = raw, .client.end = &ends->client, .server.end = &ends->server};
@@ -72,20 +96,27 @@ enum status team_start(struct team *team, struct endpoints *ends, bool raw)
 		      false);
 	sessions_init(&team->server.sessions, ends->server.ctx, options->max_memory_bytes,
 		      options->listen != NULL, options->two_way);
-
-	unsigned count = add_tasks(team, tasks);
-
-	for (unsigned i = 0; i < count; i++)
-		if (tasks[i] == NULL)
-			return STATUS_FAILED;
-	team->crew = crew_start(tasks, count, raw ? WEFT_MODE_INLINE : options->mode);
-	return team->crew != NULL ? STATUS_OK : STATUS_FAILED;
+	return put_to_work(team);
 }
 
-static void disband(const struct side *side, bool raw)
+static void destroy_lanes(struct side *side)
 {
 	for (unsigned i = 0; i < side->lane_count; i++)
 		side->lanes[i]->destroy(side->lanes[i]);
+	side->lane_count = 0;
+}
+
+enum status team_renew_reverse_lanes(struct team *team)
+{
+	crew_stop(team->crew);
+	team->crew = NULL;
+	destroy_lanes(&team->server);
+	return put_to_work(team);
+}
+
+static void disband(struct side *side, bool raw)
+{
+	destroy_lanes(side);
 	for (unsigned i = 0; i < side->server_count; i++) {
 		if (raw)
 			raw_server_destroy(side->servers[i]);

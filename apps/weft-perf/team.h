@@ -32,4 +32,7 @@ struct team {
 enum status team_start(struct team *team, struct endpoints *ends, bool raw);
 void team_stop(struct team *team);
 
+/* Replace the server's lanes after a failure. Its clients stay. */
+enum status team_renew_reverse_lanes(struct team *team);
+
 #endif

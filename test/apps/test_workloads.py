@@ -73,7 +73,7 @@ class TwoWay(ProgramTest):
         address = server.await_text(r"listening on (\S+)\n")[1]
         client = self.start(f"--connect {address} --two-way --op write --size 8 --depth 1 "
                             "--verify --seconds 50")
-        self.fail_with(client, 1, address)
+        self.fail_with(client, 1, address, "reverse work")
         server.await_text("verification against .* failed")
 
     def test_the_server_is_taken_until_its_client_dies(self) -> None:
@@ -83,7 +83,7 @@ class TwoWay(ProgramTest):
         self.fail_with(self.start(f"--connect {address}"), 1, "server to itself")
         client.kill()
         server.await_text(r"rpc of 32 B: (?!started)")
-        self.measure(f"--connect {address} --two-way --count 10")
+        self.measure(f"--connect {address} --two-way --count 10 --timeout 30")
 
 
 class Reports(ProgramTest):
