@@ -194,6 +194,9 @@ static int choose_lanes(struct dpdk_device *device)
 	} else if (device->memif.present) {
 		/* Both ends must have the same number, and can't tell each other. */
 		usual = 1;
+	} else if (is_driven_by(port, "net_vmxnet3")) {
+		/* It refuses any other number. */
+		usual = (int)rte_align32prevpow2((uint32_t)usual);
 	}
 	if (available < RTE_MAX(settings->lanes, 1))
 		return weft_fail(-EINVAL, "%s has %d queues from number %u on, which is too few",
