@@ -117,7 +117,10 @@ void weft_verbs_link_start(struct verbs_queue *queue, struct verbs_path *path)
 {
 	uint64_t now_ns = verbs_now_ns();
 
-	if (path->attempt != NULL && now_ns < path->attempt_deadline_ns)
+	/* On iWARP, TCP repeats by itself, and giving up would block until the peer has answered. */
+	if (path->attempt != NULL &&
+	    (now_ns < path->attempt_deadline_ns ||
+	     queue->device->pd->context->device->transport_type == IBV_TRANSPORT_IWARP))
 		return;
 	path->abandoned = path->attempt == NULL ? 0 : path->abandoned + 1;
 	path->attempt_deadline_ns =
