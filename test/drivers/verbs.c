@@ -361,7 +361,32 @@ TEST(mistakes_about_devices_name_their_cause)
 	CHECK_FAILS(TRY_OPEN("verbs", .address = "198.18.1.2:7000"), -EADDRINUSE, "another port");
 }
 
-/* Only the effective user changes, which drops root's capabilities until it changes back. */
+TEST(a_peer_beyond_the_lock_limit_is_reported_and_later_reached)
+{
+	struct ends ends = open_ends(&iwarp);
+	const int words = close_later(memfd_create("stderr", MFD_CLOEXEC));
+	const int saved_stderr = close_later(dup(STDERR_FILENO));
+	const uint64_t start_ns = now_ns();
+	struct rlimit saved;
+	char text[512] = "";
+
+	CHECK_EQ(getrlimit(RLIMIT_MEMLOCK, &saved), 0);
+	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, saved.rlim_max}), 0);
+	dup2(words, STDERR_FILENO);
+	while (pread(words, text, sizeof(text) - 1, 0) <= 0 && ms_since(start_ns) < PATIENCE_MS) {
+		send_one(ends.client, &ends.to_server, 1, 50);
+		usleep(5000);
+	}
+	dup2(saved_stderr, STDERR_FILENO);
+	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &saved), 0);
+	CHECK_CONTAINS(text, "ulimit -l");
+	insist(&ends, 2);
+}
+
+/*
+ * Only the effective user changes, which drops root's capabilities until it changes back. The
+ * kernel then refuses sends on the soft devices that were open before, so no traffic may follow.
+ */
 static int open_as_nobody(const char *name, const char *address, rlim_t lock_limit_bytes)
 {
 	struct rlimit saved;
@@ -394,28 +419,6 @@ TEST(limits_of_a_plain_user_name_their_remedy)
 	CHECK_EQ(error, -EACCES);
 	CHECK_CONTAINS(weft_last_error(), "/dev/infiniband");
 	CHECK_EQ(open_as_nobody("verbs:rxe0", NULL, usual_bytes), 0);
-}
-
-TEST(a_peer_beyond_the_lock_limit_is_reported_and_later_reached)
-{
-	struct ends ends = open_ends(&iwarp);
-	const int words = close_later(memfd_create("stderr", MFD_CLOEXEC));
-	const int saved_stderr = close_later(dup(STDERR_FILENO));
-	const uint64_t start_ns = now_ns();
-	struct rlimit saved;
-	char text[512] = "";
-
-	CHECK_EQ(getrlimit(RLIMIT_MEMLOCK, &saved), 0);
-	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){65536, saved.rlim_max}), 0);
-	dup2(words, STDERR_FILENO);
-	while (pread(words, text, sizeof(text) - 1, 0) <= 0 && ms_since(start_ns) < PATIENCE_MS) {
-		send_one(ends.client, &ends.to_server, 1, 50);
-		usleep(5000);
-	}
-	dup2(saved_stderr, STDERR_FILENO);
-	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &saved), 0);
-	CHECK_CONTAINS(text, "ulimit -l");
-	insist(&ends, 2);
 }
 
 /* These are refused before any device is touched, so they run on every host. */
