@@ -117,7 +117,7 @@ void weft_verbs_link_start(struct verbs_queue *queue, struct verbs_path *path)
 {
 	uint64_t now_ns = verbs_now_ns();
 
-	/* On iWARP, TCP repeats by itself, and giving up would block until the peer has answered. */
+	/* On iWARP, TCP repeats by itself, and giving up would block until the peer answers. */
 	if (path->attempt != NULL &&
 	    (now_ns < path->attempt_deadline_ns ||
 	     queue->device->pd->context->device->transport_type == IBV_TRANSPORT_IWARP))

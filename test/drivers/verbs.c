@@ -70,12 +70,12 @@ static struct ends open_ends(const struct cable *cable)
 	return ends;
 }
 
-#define TEST_ON(name, cable)                          \
-	TEST(name##_on_##cable)                       \
-	{                                             \
-		struct ends ends = open_ends(&cable); \
-                                                      \
-		name(&ends);                          \
+#define TEST_ON(name, cable)                            \
+	TEST(name##_on_##cable)                         \
+	{                                               \
+		struct ends ends = open_ends(&(cable)); \
+                                                        \
+		name(&ends);                            \
 	}
 #define TEST_ON_ALL(name) \
 	TEST_ON(name, ud) TEST_ON(name, ud6) TEST_ON(name, iwarp) TEST_ON(name, rc)
