@@ -20,10 +20,10 @@ struct histogram {
 static inline void histogram_record(struct histogram *histogram, uint64_t ticks)
 {
 	unsigned shift = 63 - HISTOGRAM_BITS - __builtin_clzll(ticks | 1 << HISTOGRAM_BITS);
-	uint64_t *count =
-		&histogram->counts[((uint64_t)shift << HISTOGRAM_BITS) + (ticks >> shift)];
+	uint64_t bucket = ((uint64_t)shift << HISTOGRAM_BITS) + (ticks >> shift);
 
-	__atomic_store_n(count, *count + 1, __ATOMIC_RELAXED);
+	__atomic_store_n(&histogram->counts[bucket], histogram->counts[bucket] + 1,
+			 __ATOMIC_RELAXED);
 }
 
 void histogram_add(struct histogram *sum, const struct histogram *part);

@@ -130,8 +130,12 @@ static void check_and_answer(struct server *server, const struct weft_completion
 	answer->flags &= ~WEFT_QUIET;
 }
 
-/* Anything but a message with no ticket. A failure needs nothing: its QP's last event follows. */
-static void handle_rarity(struct server *server, const struct weft_completion *completion)
+/*
+ * Anything but a message with no ticket. A failure needs nothing: its QP's last event follows.
+ * Out of line, so that it takes no registers from the loop in handle().
+ */
+static __rte_noinline void handle_rarity(struct server *server,
+					 const struct weft_completion *completion)
 {
 	const struct guest *guest = completion->context;
 
