@@ -32,3 +32,12 @@ man_pages = {}
 
 # Each optional part says here whether it was built, and if not, why.
 components = {}
+
+transform_deps = [dependency('libssl', version: '>= 3.0'), dependency('libcrypto')]
+ipsec_mb_dep = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
+if ipsec_mb_dep.found()
+    transform_deps += ipsec_mb_dep
+    add_project_arguments('-DWF_HAS_IPSEC_MB', language: 'c')
+endif
+components += {'Fast AES-GCM': ipsec_mb_dep.found() ? true
+        : [false, 'needs libipsec-mb-dev (x86-64); OpenSSL does it instead']}

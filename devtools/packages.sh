@@ -17,11 +17,13 @@
 		libisal-dev
 		libnuma-dev
 		librdmacm-dev
+		libssl-dev
 		lowdown
 		meson
 		ninja-build
 		pkg-config
 	)
+	[[ $(uname -m) != x86_64 ]] || build_packages+=(libipsec-mb-dev)
 	test_packages=(
 		ethtool
 		iproute2

@@ -8,9 +8,13 @@ protocol_sources = files(
         'base/pool.c',
         'base/siphash.c',
         'device/error.c',
+        'flow/answerer.c',
+        'flow/caller.c',
         'flow/congestion.c',
         'flow/handshake.c',
+        'flow/keyring.c',
         'flow/liveness.c',
+        'flow/meeting.c',
         'flow/outbox.c',
         'flow/path.c',
         'flow/receive.c',
@@ -48,6 +52,15 @@ protocol_sources = files(
         'wire/packet.c',
 )
 
+# What the protocol reaches through tables of functions, since it comes from libraries.
+transform_sources = files(
+        'transform/cipher_openssl.c',
+        'transform/tls.c',
+)
+if ipsec_mb_dep.found()
+    transform_sources += files('transform/cipher_ipsec_mb.c')
+endif
+
 runtime_sources = files(
         'device/listing.c',
         'device/registry.c',
@@ -63,6 +76,7 @@ runtime_sources = files(
         'engine/disconnect.c',
         'engine/engine.c',
         'engine/fault.c',
+        'engine/handshaker.c',
         'engine/keeper.c',
         'engine/lock.c',
         'engine/region.c',
@@ -78,6 +92,7 @@ runtime_sources = files(
         'telemetry/report.c',
         'telemetry/server.c',
         dpdk_dep.found() ? 'telemetry/dpdk.c' : 'telemetry/no_dpdk.c',
+        'transform/key_file.c',
 )
 
 driver_list = []
@@ -88,9 +103,9 @@ configure_file(input: 'device/builtin_drivers.h.in',
         output: 'builtin_drivers.h',
         configuration: {'drivers': ' '.join(driver_list)})
 
-lib_deps = [threads_dep, isal_dep] + topology_deps + driver_deps
+lib_deps = [threads_dep, isal_dep] + transform_deps + topology_deps + driver_deps
 version_map = files('version.map')
-libweft = both_libraries('weft', protocol_sources, runtime_sources,
+libweft = both_libraries('weft', protocol_sources, transform_sources, runtime_sources,
         include_directories: [lib_include, driver_include],
         c_args: [
             '-DWEFT_VERSION="@0@"'.format(meson.project_version()),

@@ -44,6 +44,8 @@ WF_INLINE void wf_count(struct wf_counter *counter, uint64_t amount)
 	X(drops_stale)     \
 	X(drops_duplicate) \
 	X(drops_no_room)   \
+	X(key_refusals)    \
+	X(rekeys)          \
 	X(peers)           \
 	X(qps)
 

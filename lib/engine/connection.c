@@ -155,7 +155,8 @@ int weft_qp_query(struct weft_channel *channel, weft_qp qp, struct weft_qp_info 
 		.packet_bytes = flow->packet_bytes,
 		.round_trip_ns = flow->round_trip_ns,
 		.window_bytes = wf_flow_window_bytes(flow),
-		.checksummed = flow->checksummed,
+		.checksummed = flow->checksummed && channel->engine->ctx->handshaker == NULL,
+		.encrypted = channel->engine->ctx->handshaker != NULL,
 	};
 	device->driver->format(device, &flow->address, info->peer, sizeof(info->peer));
 	return wf_control_end(channel, 0);

@@ -127,7 +127,10 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 		config.flow.queue = device->queues[config.index];
 		config.flow.secret = new_secret();
 		ctx->roster.ports[config.index] = device->queues[config.index]->port;
-		ctx->engines[config.index] = wf_engine_create(ctx, &config);
+		config.flow.address = device->address;
+		config.flow.address.port = device->queues[config.index]->port;
+		if (ctx->handshaker == NULL || wf_handshaker_equip(ctx->handshaker, &config.flow))
+			ctx->engines[config.index] = wf_engine_create(ctx, &config);
 		has_memory = ctx->engines[config.index] != NULL;
 		ctx->roster.count += has_memory;
 	}
@@ -141,6 +144,7 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 static void destroy(struct weft_context *ctx)
 {
 	wf_monitor_remove(ctx);
+	wf_handshaker_stop(ctx->handshaker);
 	if (ctx->pins != NULL)
 		wf_context_reclaim(ctx);
 	wf_pins_destroy(ctx->pins);
@@ -148,6 +152,7 @@ static void destroy(struct weft_context *ctx)
 		ctx->device->driver->close(ctx->device);
 	for (uint32_t i = 0; i < ctx->roster.count; i++)
 		wf_engine_destroy(ctx->engines[i]);
+	wf_handshaker_destroy(ctx->handshaker);
 	wf_regions_destroy(&ctx->regions);
 	pthread_mutex_destroy(&ctx->lock);
 	free(ctx);
@@ -175,7 +180,7 @@ int weft_context_open(const struct weft_context_attr *attr, struct weft_context 
 	made->flags = filled.flags;
 	pthread_mutex_init(&made->lock, NULL);
 	error = wf_cpus_parse(filled.engine_cpus, &made->engine_cpus)
-		?: open_device(made, &filled) ?: create_engines(made, &filled) ?: wf_monitor_add(made) ?: wf_keeper_start(made);
+		?: wf_handshaker_start(&filled, &made->handshaker) ?: open_device(made, &filled) ?: create_engines(made, &filled) ?: wf_monitor_add(made) ?: wf_keeper_start(made);
 	if (error != 0)
 		destroy(made);
 	else

@@ -7,6 +7,7 @@
 #include <sched.h>
 
 #include "engine/clock.h"
+#include "engine/handshaker.h"
 #include "engine/lock.h"
 #include "mem/pins.h"
 #include "ops/ops.h"
@@ -92,7 +93,8 @@ struct weft_channel {
 struct weft_context {
 	struct weft_device *device;
 	struct wf_regions regions;
-	struct wf_pins *pins; /* NULL if the device borrows nothing. */
+	struct wf_pins *pins;             /* NULL if the device borrows nothing. */
+	struct wf_handshaker *handshaker; /* NULL if it has no key. */
 	struct wf_roster roster;
 	uint32_t flags;
 	struct wf_placement placement;

@@ -17,6 +17,7 @@
 #include "base/stopwatch.h"
 #include "flow/congestion.h"
 #include "flow/outbox.h"
+#include "transform/exchange.h"
 #include "transform/seal.h"
 #include "wire/cause.h"
 #include "wire/packet.h"
@@ -78,8 +79,8 @@ struct wf_flow {
 	uint32_t tx_tag;
 	uint32_t remote_id;
 	uint8_t state;
-	uint8_t cause; /* Of its failure. */
-	bool checksummed;
+	uint8_t cause;    /* Of its failure. */
+	bool checksummed; /* By a CRC, or by its cipher's tag. */
 	bool foreign_long_double;
 
 	uint64_t tx_number; /* Of the next transmission. */
@@ -100,6 +101,7 @@ struct wf_flow {
 	uint16_t max_packet_bytes; /* The largest that both ends can handle. */
 	uint16_t span_packets;
 	uint16_t queue_packets; /* What the peer's queue holds, of packet_bytes each. */
+	uint16_t plain_bytes;   /* What packet_bytes leaves before the seal. */
 	uint16_t offered_queue_packets;
 	uint32_t offered_queue_bytes;
 	uint32_t batching_ns;
@@ -205,6 +207,11 @@ struct wf_flow_config {
 	 */
 	void (*reclaim)(struct weft_queue *queue);
 	struct weft_queue *queue;
+	/* With these, every flow is keyed. They outlive the table. */
+	struct wf_cipher *cipher;
+	struct wf_exchanger *exchanger;
+	struct weft_address address; /* This engine's. */
+	uint8_t epoch_shift;         /* 0 for the protocol's. Tests lower it at both ends. */
 };
 
 /* An engine's flows. */
@@ -234,6 +241,7 @@ struct wf_flow_table {
 	uint64_t nonces;
 	bool leaving; /* Takes no new flows. */
 	struct wf_flow_config config;
+	struct wf_keying *keying; /* NULL with no key. */
 };
 
 /* Records to execute now. They are good until the next call for the same flow. */
@@ -350,7 +358,8 @@ WF_INLINE struct wf_flow *wf_flow_match(const struct wf_flow_table *table,
 
 /*
  * Is this packet of the flow the next in the middle of a run, so that it has nothing to say but
- * its records? Most of a long transfer is. The flow must be awake, and hold nothing.
+ * its records? Most of a long transfer is. The flow must be awake, and hold nothing. The caller
+ * checks the seal.
  */
 WF_INLINE bool wf_flow_continues(const struct wf_flow *flow, uint32_t flow_id,
 				 const struct weft_rx_packet *packet)
@@ -362,9 +371,7 @@ WF_INLINE bool wf_flow_continues(const struct wf_flow *flow, uint32_t flow_id,
 
 	return header.type == (WF_PACKET_DATA | WF_PACKET_FOLLOWED) && header.flow_id == flow_id &&
 	       header.tag == flow->rx_tag && header.number == (uint32_t)flow->rx_number + 1 &&
-	       header.seq == (uint16_t)flow->rx_seq &&
-	       header.ack == (uint16_t)flow->traffic->acked &&
-	       (!flow->checksummed || wf_seal_holds(packet));
+	       header.seq == (uint16_t)flow->rx_seq && header.ack == (uint16_t)flow->traffic->acked;
 }
 
 /* Take in such a packet. */

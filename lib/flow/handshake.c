@@ -6,11 +6,12 @@
  *   HELLO ->    <- COOKIE    JOIN ->    <- WELCOME
  *
  * The answering end spends no memory before a JOIN returns its cookie. The cookie also covers the
- * flow that the JOIN would replace, so an old JOIN can't end a live flow.
+ * flow that the JOIN would replace, so an old JOIN can't end a live flow. With a key, a meeting
+ * (meeting.h) comes between the cookie and the flow.
  */
 #include <float.h>
 
-#include "flow/internal.h"
+#include "flow/meeting.h"
 #include "transform/seal.h"
 
 /* A cookie is good for the rest of its period, and the next. */
@@ -43,31 +44,37 @@ static uint32_t tag_for(uint64_t sender_nonce, uint64_t receiver_nonce)
 	return (uint32_t)wf_siphash(&both, NULL, 0);
 }
 
-/* Add this end's offer to a handshake packet, and send it. */
-static void send_handshake(struct wf_flow_table *table, const struct weft_address *to,
-			   const struct wf_flow *flow, struct wf_handshake handshake)
+void wf_handshake_write(const struct wf_flow_table *table, uint8_t packet[WF_HANDSHAKE_BYTES],
+			const struct wf_handshake *handshake)
 {
 	const struct wf_flow_config *config = &table->config;
+	struct wf_handshake whole = *handshake;
+
+	whole.min_version = WF_VERSION;
+	whole.max_version = WF_VERSION;
+	whole.long_double = LONG_DOUBLE_FORMAT;
+	whole.features = (config->crc_optional ? WF_FEATURE_NO_CRC : 0) |
+			 (table->keying != NULL ? WF_FEATURE_KEYED : 0);
+	whole.packet_bytes = (uint16_t)config->packet_bytes;
+	/* The bitmap of held packets starts on a word, so it covers one word less than its size. */
+	whole.span_packets = (uint16_t)WF_MIN(config->max_held_packets / 2, WF_MAX_SPAN - 64);
+	whole.queue_packets = config->queue_packets;
+	whole.queue_bytes = config->queue_bytes;
+	whole.batching_ns = config->batching_ns;
+	wf_handshake_encode(packet, &whole);
+}
+
+void wf_handshake_send(struct wf_flow_table *table, const struct weft_address *to,
+		       const struct wf_handshake *handshake, const uint8_t *body,
+		       uint32_t body_bytes)
+{
 	const struct weft_tx_packet *packet =
-		wf_outbox_compose(&table->outbox, to, WF_HANDSHAKE_BYTES);
+		wf_outbox_compose(&table->outbox, to, WF_HANDSHAKE_BYTES + body_bytes);
 
 	if (packet == NULL)
 		return;
-	if (flow != NULL) {
-		handshake.flow_id = wf_flow_id(table, flow);
-		handshake.nonce = flow->nonce;
-	}
-	handshake.min_version = WF_VERSION;
-	handshake.max_version = WF_VERSION;
-	handshake.long_double = LONG_DOUBLE_FORMAT;
-	handshake.features = config->crc_optional ? WF_FEATURE_NO_CRC : 0;
-	handshake.packet_bytes = (uint16_t)config->packet_bytes;
-	/* The bitmap of held packets starts on a word, so it covers one word less than its size. */
-	handshake.span_packets = (uint16_t)WF_MIN(config->max_held_packets / 2, WF_MAX_SPAN - 64);
-	handshake.queue_packets = config->queue_packets;
-	handshake.queue_bytes = config->queue_bytes;
-	handshake.batching_ns = config->batching_ns;
-	wf_handshake_encode(packet->data, &handshake);
+	wf_handshake_write(table, packet->data, handshake);
+	wf_copy(packet->data + WF_HANDSHAKE_BYTES, body, body_bytes);
 	wf_seal(packet);
 }
 
@@ -77,13 +84,16 @@ void wf_handshake_transmit(struct wf_flow_table *table, struct wf_traffic *traff
 
 	if (flow->state == WF_FLOW_LEAVING)
 		wf_flow_signal(table, flow, WF_PACKET_GOODBYE, 0, NULL, 0);
-	else
-		send_handshake(
-			table, &flow->address, flow,
-			(struct wf_handshake){
+	else if (table->keying == NULL || wf_caller_find(table, flow) == NULL)
+		wf_handshake_send(
+			table, &flow->address,
+			&(struct wf_handshake){
 				.type = traffic->cookie != 0 ? WF_PACKET_JOIN : WF_PACKET_HELLO,
+				.flow_id = wf_flow_id(table, flow),
+				.nonce = flow->nonce,
 				.cookie = traffic->cookie,
-			});
+			},
+			NULL, 0);
 	traffic->backoff += traffic->backoff < UINT8_MAX;
 	traffic->sent_ns = table->now_ns;
 	wf_timer_by(table, traffic,
@@ -124,8 +134,8 @@ void wf_flow_leave_all(struct wf_flow_table *table)
 	}
 }
 
-static void establish(struct wf_flow_table *table, struct wf_flow *flow,
-		      const struct wf_handshake *offer)
+void wf_handshake_establish(struct wf_flow_table *table, struct wf_flow *flow,
+			    const struct wf_handshake *offer)
 {
 	const struct wf_flow_config *config = &table->config;
 	struct wf_traffic *traffic = flow->traffic;
@@ -136,7 +146,8 @@ static void establish(struct wf_flow_table *table, struct wf_flow *flow,
 	flow->remote_nonce = offer->nonce;
 	flow->tx_tag = tag_for(flow->nonce, offer->nonce);
 	flow->rx_tag = tag_for(offer->nonce, flow->nonce);
-	flow->checksummed = !config->crc_optional || !(offer->features & WF_FEATURE_NO_CRC);
+	flow->checksummed = table->keying != NULL || !config->crc_optional ||
+			    !(offer->features & WF_FEATURE_NO_CRC);
 	flow->foreign_long_double = offer->long_double != LONG_DOUBLE_FORMAT;
 	flow->max_packet_bytes = (uint16_t)WF_MIN(config->packet_bytes, offer->packet_bytes & ~7U);
 	flow->span_packets = (uint16_t)WF_MIN(offer->span_packets, WF_MAX_SPAN - 64);
@@ -154,76 +165,123 @@ static void establish(struct wf_flow_table *table, struct wf_flow *flow,
 	wf_flow_activate(table, traffic);
 }
 
-static void decline(struct wf_flow_table *table, const struct weft_address *to,
-		    const struct wf_handshake *offer, enum wf_cause cause)
+static bool concerns_keys(enum wf_cause cause)
 {
-	send_handshake(table, to, NULL,
-		       (struct wf_handshake){
-			       .type = WF_PACKET_DECLINE,
-			       .cause = (uint8_t)cause,
-			       .echo = offer->nonce,
-		       });
+	return cause >= WF_CAUSE_WRONG_KEY && cause <= WF_CAUSE_PEER_LACKS_KEY;
 }
 
-/* A JOIN with a good cookie. Returns the flow that it has led to, or NULL if there is no room. */
-static struct wf_flow *admit(struct wf_flow_table *table, struct wf_flow *flow,
-			     const struct weft_address *from, const struct wf_handshake *offer)
+void wf_handshake_decline(struct wf_flow_table *table, const struct weft_address *to,
+			  const struct wf_handshake *offer, enum wf_cause cause)
 {
+	wf_count(&table->stats.key_refusals, concerns_keys(cause));
+	wf_handshake_send(table, to,
+			  &(struct wf_handshake){
+				  .type = WF_PACKET_DECLINE,
+				  .cause = (uint8_t)cause,
+				  .echo = offer->nonce,
+			  },
+			  NULL, 0);
+}
+
+struct wf_flow *wf_handshake_admit(struct wf_flow_table *table, struct wf_flow *flow,
+				   const struct weft_address *from,
+				   const struct wf_handshake *offer)
+{
+	const bool replaces = flow != NULL;
+
 	/* If both ends start at once, each takes the other's JOIN for its answer. */
 	if (flow == NULL || flow->state != WF_FLOW_CONNECTING) {
 		if (flow != NULL)
 			wf_flow_fail(table, flow, WF_CAUSE_PEER_RESET);
 		flow = wf_flow_create(table, from);
 	}
-	if (flow != NULL)
-		establish(table, flow, offer);
+	if (flow != NULL) {
+		wf_handshake_establish(table, flow, offer);
+	} else if (!replaces) {
+		/* A flow that it replaces makes room before the peer tries again. */
+		wf_count(&table->stats.drops_no_room, 1);
+		wf_handshake_decline(table, from, offer, WF_CAUSE_PEER_MAX_PEERS);
+	}
 	return flow;
 }
 
-/* A HELLO or a JOIN. */
-static void on_offer(struct wf_flow_table *table, struct wf_flow *flow,
-		     const struct weft_address *from, const struct wf_handshake *offer)
+struct wf_handshake wf_handshake_welcome_of(const struct wf_flow_table *table,
+					    const struct wf_flow *flow)
 {
-	const bool joins = offer->type == WF_PACKET_JOIN;
-	const bool repeats = flow != NULL && flow->state == WF_FLOW_ESTABLISHED &&
+	return (struct wf_handshake){
+		.type = WF_PACKET_WELCOME,
+		.flow_id = wf_flow_id(table, flow),
+		.nonce = flow->nonce,
+		.echo = flow->remote_nonce,
+	};
+}
+
+void wf_handshake_welcome(struct wf_flow_table *table, const struct wf_flow *flow)
+{
+	const struct wf_handshake welcome = wf_handshake_welcome_of(table, flow);
+
+	if (table->keying != NULL)
+		wf_handshake_send(table, &flow->address, &welcome,
+				  wf_keyring_of(table, flow)->welcome_tag, WF_GCM_TAG_BYTES);
+	else
+		wf_handshake_send(table, &flow->address, &welcome, NULL, 0);
+}
+
+/* Has the offer a good cookie? If not, its sender is given one. */
+static bool check_cookie(struct wf_flow_table *table, const struct wf_flow *flow,
+			 const struct weft_address *from, const struct wf_handshake *offer)
+{
+	const bool joins = offer->type != WF_PACKET_HELLO;
+	const uint64_t cookie = cookie_for(table, from, offer, flow, 0);
+
+	if (joins &&
+	    (offer->cookie == cookie || offer->cookie == cookie_for(table, from, offer, flow, 1)))
+		return true;
+	wf_count(&table->stats.drops_stale, joins);
+	wf_handshake_send(table, from,
+			  &(struct wf_handshake){
+				  .type = WF_PACKET_COOKIE,
+				  .echo = offer->nonce,
+				  .cookie = cookie,
+			  },
+			  NULL, 0);
+	return false;
+}
+
+/* A HELLO, a JOIN or a PROOF. */
+static void on_offer(struct wf_flow_table *table, struct wf_flow *flow,
+		     const struct weft_address *from, const struct wf_handshake *offer,
+		     const struct weft_rx_packet *packet)
+{
+	const bool repeats = offer->type != WF_PACKET_HELLO && flow != NULL &&
+			     flow->state == WF_FLOW_ESTABLISHED &&
 			     flow->remote_nonce == offer->nonce;
 
 	if (table->leaving) {
-		decline(table, from, offer, WF_CAUSE_NOT_LISTENING);
-		return;
+		wf_handshake_decline(table, from, offer, WF_CAUSE_NOT_LISTENING);
+	} else if (repeats) {
+		wf_handshake_welcome(table, flow);
+	} else if (table->keying != NULL) {
+		if (!wf_answerer_dispels(table, offer) && check_cookie(table, flow, from, offer))
+			wf_answerer_hear(table, flow, from, offer, packet);
+	} else if (check_cookie(table, flow, from, offer)) {
+		flow = wf_handshake_admit(table, flow, from, offer);
+		if (flow != NULL)
+			wf_handshake_welcome(table, flow);
 	}
-	if (!joins || !repeats) {
-		const uint64_t cookie = cookie_for(table, from, offer, flow, 0);
-
-		if (!joins || (offer->cookie != cookie &&
-			       offer->cookie != cookie_for(table, from, offer, flow, 1))) {
-			wf_count(&table->stats.drops_stale, joins);
-			send_handshake(table, from, NULL,
-				       (struct wf_handshake){
-					       .type = WF_PACKET_COOKIE,
-					       .echo = offer->nonce,
-					       .cookie = cookie,
-				       });
-			return;
-		}
-		const bool replaces = flow != NULL;
-
-		flow = admit(table, flow, from, offer);
-		/* The flow that it replaces makes room before the peer tries again. */
-		if (flow == NULL && !replaces) {
-			wf_count(&table->stats.drops_no_room, 1);
-			decline(table, from, offer, WF_CAUSE_PEER_MAX_PEERS);
-		}
-	}
-	if (flow != NULL)
-		send_handshake(
-			table, from, flow,
-			(struct wf_handshake){.type = WF_PACKET_WELCOME, .echo = offer->nonce});
 }
 
 static bool answers(const struct wf_flow *flow, const struct wf_handshake *answer)
 {
 	return flow != NULL && flow->state == WF_FLOW_CONNECTING && answer->echo == flow->nonce;
+}
+
+/* When many flows start together, their first cookie is their last sight of empty queues. */
+static void time_cookie(const struct wf_flow_table *table, const struct wf_traffic *traffic)
+{
+	if (traffic->cookie == 0 && traffic->flow->base_ns == 0 && traffic->backoff == 1 &&
+	    traffic->sent_ns != table->false_ns && !table->now_is_old)
+		traffic->flow->base_ns = (uint32_t)(table->now_ns - traffic->sent_ns);
 }
 
 static void on_cookie(struct wf_flow_table *table, struct wf_traffic *traffic, uint64_t cookie)
@@ -232,40 +290,82 @@ static void on_cookie(struct wf_flow_table *table, struct wf_traffic *traffic, u
 
 	/* A later one waits for the retry, or a peer that likes no cookie would set the pace. */
 	traffic->cookie = cookie;
-	/* When many flows start together, this is their last sight of empty queues. */
-	if (first && traffic->backoff == 1 && traffic->sent_ns != table->false_ns &&
-	    !table->now_is_old)
-		traffic->flow->base_ns = (uint32_t)(table->now_ns - traffic->sent_ns);
 	if (first)
 		start_exchange(table, traffic);
 }
 
-static void on_handshake(struct wf_flow_table *table, struct wf_flow *flow,
-			 const struct weft_address *from, const struct wf_handshake *handshake)
+static bool is_offer(const struct wf_handshake *handshake)
 {
-	const bool offers = handshake->type == WF_PACKET_HELLO || handshake->type == WF_PACKET_JOIN;
+	return handshake->type == WF_PACKET_HELLO || handshake->type == WF_PACKET_JOIN ||
+	       handshake->type == WF_PACKET_PROOF;
+}
 
-	if (!offers && !answers(flow, handshake)) {
+/* Why the two ends can't talk, in the words of the end that connects. */
+static enum wf_cause find_mismatch(const struct wf_flow_table *table,
+				   const struct wf_handshake *handshake)
+{
+	const bool peer_is_keyed = handshake->features & WF_FEATURE_KEYED;
+
+	if (handshake->min_version > WF_VERSION || handshake->max_version < WF_VERSION)
+		return WF_CAUSE_VERSION;
+	if (peer_is_keyed == (table->keying != NULL))
+		return WF_CAUSE_NONE;
+	return peer_is_keyed == is_offer(handshake) ? WF_CAUSE_PEER_LACKS_KEY : WF_CAUSE_NEEDS_KEY;
+}
+
+static void on_decline(struct wf_flow_table *table, struct wf_flow *flow, enum wf_cause cause)
+{
+	const bool known = concerns_keys(cause) ||
+			   (cause >= WF_CAUSE_NOT_LISTENING && cause <= WF_CAUSE_VERSION);
+
+	wf_flow_fail(table, flow, known ? cause : WF_CAUSE_PROTOCOL);
+}
+
+/* A packet that answers a flow that is connecting, and that agrees with it. */
+static void on_answer(struct wf_flow_table *table, struct wf_flow *flow,
+		      const struct wf_handshake *answer, const struct weft_rx_packet *packet)
+{
+	const bool is_keyed = table->keying != NULL;
+
+	if (answer->type == WF_PACKET_COOKIE)
+		time_cookie(table, flow->traffic);
+	if (is_keyed && wf_caller_hear(table, flow, answer, packet))
+		return;
+	if (answer->type == WF_PACKET_DECLINE && !(is_keyed && answer->cause == WF_CAUSE_WAIT))
+		on_decline(table, flow, answer->cause);
+	else if (!is_keyed && answer->type == WF_PACKET_COOKIE)
+		on_cookie(table, flow->traffic, answer->cookie);
+	else if (!is_keyed && answer->type == WF_PACKET_WELCOME)
+		wf_handshake_establish(table, flow, answer);
+	else
 		wf_count(&table->stats.drops_stale, 1);
-	} else if (handshake->min_version > WF_VERSION || handshake->max_version < WF_VERSION) {
-		if (offers)
-			decline(table, from, handshake, WF_CAUSE_VERSION);
-		else
-			wf_flow_fail(table, flow, WF_CAUSE_VERSION);
-	} else if (handshake->type == WF_PACKET_DECLINE) {
-		const bool known = handshake->cause >= WF_CAUSE_NOT_LISTENING &&
-				   handshake->cause <= WF_CAUSE_VERSION;
+}
 
-		wf_flow_fail(table, flow, known ? handshake->cause : WF_CAUSE_PROTOCOL);
-	} else if (handshake->packet_bytes < WEFT_MIN_PACKET_BYTES ||
-		   handshake->span_packets == 0 || handshake->queue_packets == 0) {
+static void on_handshake(struct wf_flow_table *table, struct wf_flow *flow,
+			 const struct weft_address *from, const struct weft_rx_packet *packet)
+{
+	const struct wf_handshake handshake = wf_handshake_decode(packet->data);
+	const enum wf_cause mismatch = find_mismatch(table, &handshake);
+	const bool offers = is_offer(&handshake);
+
+	if (!offers && !answers(flow, &handshake)) {
+		/* It may yet answer a doubt. */
+		if (table->keying == NULL || flow == NULL || flow->state != WF_FLOW_ESTABLISHED ||
+		    !wf_caller_hear(table, flow, &handshake, packet))
+			wf_count(&table->stats.drops_stale, 1);
+	} else if (mismatch != WF_CAUSE_NONE) {
+		if (offers)
+			wf_handshake_decline(table, from, &handshake, mismatch);
+		else
+			wf_flow_fail(table, flow, mismatch);
+	} else if (handshake.type != WF_PACKET_DECLINE &&
+		   (handshake.packet_bytes < WEFT_MIN_PACKET_BYTES || handshake.span_packets == 0 ||
+		    handshake.queue_packets == 0)) {
 		wf_count(&table->stats.drops_malformed, 1);
 	} else if (offers) {
-		on_offer(table, flow, from, handshake);
-	} else if (handshake->type == WF_PACKET_COOKIE) {
-		on_cookie(table, flow->traffic, handshake->cookie);
+		on_offer(table, flow, from, &handshake, packet);
 	} else {
-		establish(table, flow, handshake);
+		on_answer(table, flow, &handshake, packet);
 	}
 }
 
@@ -301,6 +401,23 @@ static bool quotes(const struct wf_flow *flow, const struct wf_header *header)
 	       header->flow_id == flow->remote_id && header->tag == flow->tx_tag;
 }
 
+/* Nothing that lacks a tag ends a keyed flow, unless this end is leaving it anyway. */
+static bool needs_proof(const struct wf_flow_table *table, const struct wf_flow *flow)
+{
+	return table->keying != NULL && flow->state == WF_FLOW_ESTABLISHED;
+}
+
+static void on_reset(struct wf_flow_table *table, struct wf_flow *flow,
+		     const struct wf_header *header)
+{
+	if (!quotes(flow, header))
+		wf_count(&table->stats.drops_stale, 1);
+	else if (needs_proof(table, flow))
+		wf_caller_doubt(table, flow);
+	else
+		wf_flow_fail(table, flow, WF_CAUSE_PEER_RESET);
+}
+
 /* One of this end's packets has come back, perhaps cut short, from a port that is closed. */
 static void on_bounce(struct wf_flow_table *table, struct wf_flow *flow,
 		      const struct weft_rx_packet *packet)
@@ -311,7 +428,7 @@ static void on_bounce(struct wf_flow_table *table, struct wf_flow *flow,
 
 	const struct wf_header header = wf_header_decode(start);
 
-	if (header.type < WF_PACKET_HELLO && quotes(flow, &header))
+	if (header.type < WF_PACKET_HELLO && quotes(flow, &header) && !needs_proof(table, flow))
 		wf_flow_fail(table, flow, WF_CAUSE_PEER_GONE);
 	else if (flow != NULL && flow->state == WF_FLOW_CONNECTING &&
 		 wf_handshake_decode(start).nonce == flow->nonce)
@@ -349,22 +466,19 @@ void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_pac
 	}
 
 	const struct wf_header header = wf_header_decode(packet->data);
-	const bool may_lack_crc = header.type < WF_PACKET_HELLO && table->config.crc_optional &&
-				  wf_load32(packet->data) == 0;
+	const bool may_lack_crc = header.type < WF_PACKET_HELLO &&
+				  (table->keying != NULL ||
+				   (table->config.crc_optional && wf_load32(packet->data) == 0));
 
 	if (!may_lack_crc && !wf_seal_holds(packet)) {
 		wf_count(&table->stats.drops_damaged, 1);
 	} else if (header.type < WF_PACKET_HELLO) {
 		on_orphan(table, flow, from, &header);
 	} else if (header.type == WF_PACKET_RESET) {
-		if (quotes(flow, &header))
-			wf_flow_fail(table, flow, WF_CAUSE_PEER_RESET);
-		else
-			wf_count(&table->stats.drops_stale, 1);
-	} else if (header.type < WF_PACKET_RESET && packet->length_bytes >= WF_HANDSHAKE_BYTES) {
-		const struct wf_handshake handshake = wf_handshake_decode(packet->data);
-
-		on_handshake(table, flow, from, &handshake);
+		on_reset(table, flow, &header);
+	} else if (header.type <= (table->keying != NULL ? WF_PACKET_PROOF : WF_PACKET_DECLINE) &&
+		   packet->length_bytes >= WF_HANDSHAKE_BYTES) {
+		on_handshake(table, flow, from, packet);
 	} else {
 		wf_count(&table->stats.drops_malformed, 1);
 	}

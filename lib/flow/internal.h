@@ -15,12 +15,32 @@ enum {
 struct wf_flow *wf_flow_find(const struct wf_flow_table *table, const struct weft_address *address);
 /* A new flow that is connecting, and awake; or NULL at max_flows. */
 struct wf_flow *wf_flow_create(struct wf_flow_table *table, const struct weft_address *address);
+uint64_t wf_flow_new_nonce(struct wf_flow_table *table);
 /* A keyed hash of an address and three more words. */
 uint64_t wf_flow_hash(const struct wf_flow_table *table, const struct weft_address *address,
 		      const uint64_t extra[3]);
 
 /* handshake.c */
 void wf_handshake_transmit(struct wf_flow_table *table, struct wf_traffic *traffic);
+/* Encode a handshake packet, with this end's offer added. */
+void wf_handshake_write(const struct wf_flow_table *table, uint8_t packet[WF_HANDSHAKE_BYTES],
+			const struct wf_handshake *handshake);
+/* The same into the outbox, if that has room, and followed by a body. */
+void wf_handshake_send(struct wf_flow_table *table, const struct weft_address *to,
+		       const struct wf_handshake *handshake, const uint8_t *body,
+		       uint32_t body_bytes);
+void wf_handshake_decline(struct wf_flow_table *table, const struct weft_address *to,
+			  const struct wf_handshake *offer, enum wf_cause cause);
+void wf_handshake_establish(struct wf_flow_table *table, struct wf_flow *flow,
+			    const struct wf_handshake *offer);
+/* Establish a flow for an offer, in place of one that is there. Returns NULL if there is no room.
+ */
+struct wf_flow *wf_handshake_admit(struct wf_flow_table *table, struct wf_flow *flow,
+				   const struct weft_address *from,
+				   const struct wf_handshake *offer);
+struct wf_handshake wf_handshake_welcome_of(const struct wf_flow_table *table,
+					    const struct wf_flow *flow);
+void wf_handshake_welcome(struct wf_flow_table *table, const struct wf_flow *flow);
 /* Tell a packet's sender that its flow is no more. */
 void wf_handshake_reset(struct wf_flow_table *table, const struct weft_address *to,
 			const struct wf_header *header);
@@ -60,6 +80,12 @@ WF_INLINE void wf_timer_by(struct wf_flow_table *table, struct wf_traffic *traff
 {
 	if (when_ns < traffic->timer_ns)
 		wf_timer_set(table, traffic, when_ns);
+}
+
+/* What the seal adds to each of a flow's packets. */
+static inline uint32_t wf_trailer_bytes(const struct wf_flow_table *table)
+{
+	return table->keying != NULL ? WF_TRAILER_BYTES : 0;
 }
 
 static inline uint64_t wf_visit_period_ns(const struct wf_flow_table *table)

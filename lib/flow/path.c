@@ -31,7 +31,8 @@ void wf_path_search(struct wf_flow_table *table, struct wf_traffic *traffic)
 
 static void probe(struct wf_flow_table *table, struct wf_flow *flow, uint32_t bytes)
 {
-	wf_flow_signal(table, flow, WF_PACKET_PROBE, 0, padding, bytes - WF_HEADER_BYTES);
+	wf_flow_signal(table, flow, WF_PACKET_PROBE, 0, padding,
+		       bytes - WF_HEADER_BYTES - wf_trailer_bytes(table));
 }
 
 void wf_path_transmit(struct wf_flow_table *table, struct wf_traffic *traffic)
@@ -57,6 +58,7 @@ void wf_path_set_size(struct wf_flow *flow, uint16_t bytes)
 {
 	const uint32_t fitting = WF_MIN(flow->offered_queue_bytes / bytes, WF_MAX_SPAN);
 
+	flow->plain_bytes = (uint16_t)(bytes - (flow->packet_bytes - flow->plain_bytes));
 	flow->packet_bytes = bytes;
 	flow->queue_packets = (uint16_t)WF_MAX(flow->offered_queue_packets, fitting);
 }

@@ -2,6 +2,7 @@
 
 /* Taking in the packets of an established flow, and holding those that come before their turn. */
 #include "flow/internal.h"
+#include "flow/keying.h"
 #include "transform/seal.h"
 
 /*
@@ -202,7 +203,8 @@ static WF_NOINLINE void receive_signal(struct wf_flow_table *table, struct wf_fl
 		wf_flow_send_ack(table, flow);
 		break;
 	case WF_PACKET_PROBE:
-		wf_flow_signal(table, flow, WF_PACKET_PROBE_ACK, packet->length_bytes, NULL, 0);
+		wf_flow_signal(table, flow, WF_PACKET_PROBE_ACK,
+			       (uint16_t)(packet->length_bytes + wf_trailer_bytes(table)), NULL, 0);
 		break;
 	case WF_PACKET_PROBE_ACK:
 		if (flow->traffic != NULL)
@@ -217,12 +219,34 @@ static WF_NOINLINE void receive_signal(struct wf_flow_table *table, struct wf_fl
 	}
 }
 
+/* The packet as it was before its seal, or NULL after dropping it. */
+static WF_NOINLINE const struct weft_rx_packet *
+unseal(struct wf_flow_table *table, const struct wf_flow *flow, const struct weft_rx_packet *packet)
+{
+	if (table->keying == NULL) {
+		if (likely(wf_seal_holds(packet)))
+			return packet;
+		drop(&table->stats.drops_damaged);
+		return NULL;
+	}
+
+	struct wf_counter *reason = wf_keyring_open(table, flow, packet);
+
+	if (unlikely(reason != NULL)) {
+		drop(reason);
+		return NULL;
+	}
+	wf_keyring_accept(table, flow);
+	return &table->keying->opened;
+}
+
 WF_LINK_INLINE bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow *flow,
 				    const struct weft_rx_packet *packet, struct wf_payload *payload)
 {
-	if (flow->checksummed && unlikely(!wf_seal_holds(packet))) {
-		drop(&table->stats.drops_damaged);
-		return false;
+	if (flow->checksummed) {
+		packet = unseal(table, flow, packet);
+		if (unlikely(packet == NULL))
+			return false;
 	}
 
 	const struct wf_header header = wf_header_decode(packet->data);

@@ -2,6 +2,7 @@
 
 /* Filling segments, and putting a flow's packets into the outbox. */
 #include "flow/internal.h"
+#include "flow/keying.h"
 #include "transform/seal.h"
 
 /* After this many tries of a large packet, it is worth asking whether the path has shrunk. */
@@ -77,7 +78,7 @@ bool wf_flow_extend(struct wf_flow_table *table, struct wf_traffic *traffic,
 	if (traffic->unsent == NULL)
 		traffic->unsent = segment;
 	traffic->cursor = segment->records;
-	traffic->limit = segment->records + (flow->packet_bytes - WF_HEADER_BYTES);
+	traffic->limit = segment->records + (flow->plain_bytes - WF_HEADER_BYTES);
 	return true;
 }
 
@@ -151,7 +152,11 @@ WF_INLINE void finish(struct wf_flow_table *table, struct wf_flow *flow,
 					       .delay = wf_delay_encode(delay_ns),
 					       .marks = flow->marks_received,
 				       });
-	if (flow->checksummed)
+	if (!flow->checksummed)
+		return;
+	if (table->keying != NULL)
+		wf_keyring_seal(table, flow);
+	else
 		wf_seal(packet);
 }
 
@@ -214,7 +219,7 @@ WF_INLINE void send_segment(struct wf_flow_table *table, struct wf_traffic *traf
 	struct wf_flow *flow = traffic->flow;
 	const uint32_t bytes = wf_segment_bytes(segment);
 
-	if (likely(bytes <= flow->packet_bytes)) {
+	if (likely(bytes <= flow->plain_bytes)) {
 		struct weft_tx_packet *packet = &table->outbox.packets[table->outbox.count++];
 
 		*packet = (struct weft_tx_packet){
@@ -254,7 +259,8 @@ static WF_NOINLINE void resend(struct wf_flow_table *table, struct wf_traffic *t
 	wf_count(&table->stats.retransmits, 1);
 	traffic->flow->retransmits++;
 	segment->transmissions += segment->transmissions < UINT8_MAX;
-	if (bytes > WEFT_MIN_PACKET_BYTES && bytes <= traffic->flow->packet_bytes &&
+	if (bytes + wf_trailer_bytes(table) > WEFT_MIN_PACKET_BYTES &&
+	    bytes <= traffic->flow->plain_bytes &&
 	    (segment->transmissions > SUSPECT_TRANSMISSIONS || traffic->backoff >= SUSPECT_BACKOFF))
 		wf_path_search(table, traffic);
 }

@@ -2,6 +2,7 @@
 
 /* Making, finding, waking and ending flows. */
 #include "flow/internal.h"
+#include "flow/keying.h"
 
 static size_t timer_bytes(const struct wf_flow_table *table)
 {
@@ -43,11 +44,13 @@ bool wf_flow_table_init(struct wf_flow_table *table, const struct wf_flow_config
 	    !wf_pool_init(&table->traffic_pool, config->max_flows, whole_lines(traffic_bytes)))
 		return false;
 	table->flows = (struct wf_flow *)table->flow_pool.base;
-	return true;
+	return config->cipher == NULL || wf_keying_init(table);
 }
 
 void wf_flow_table_destroy(struct wf_flow_table *table)
 {
+	if (table->keying != NULL)
+		wf_keying_destroy(table);
 	wf_pool_destroy(&table->traffic_pool);
 	wf_pool_destroy(&table->flow_pool);
 	wf_pool_destroy(&table->held_pool);
@@ -81,6 +84,12 @@ struct wf_flow *wf_flow_find(const struct wf_flow_table *table, const struct wef
 	return NULL;
 }
 
+uint64_t wf_flow_new_nonce(struct wf_flow_table *table)
+{
+	table->nonces++;
+	return wf_siphash(&table->config.secret, &table->nonces, 1);
+}
+
 struct wf_flow *wf_flow_create(struct wf_flow_table *table, const struct weft_address *address)
 {
 	if (table->flow_pool.free == 0)
@@ -89,7 +98,6 @@ struct wf_flow *wf_flow_create(struct wf_flow_table *table, const struct weft_ad
 	struct wf_flow *flow = wf_pool_take(&table->flow_pool);
 	uint32_t *bucket = bucket_of(table, address);
 
-	table->nonces++;
 	*flow = (struct wf_flow){
 		.state = WF_FLOW_CONNECTING,
 		.tx_number = WF_FIRST_COUNT,
@@ -103,9 +111,11 @@ struct wf_flow *wf_flow_create(struct wf_flow_table *table, const struct weft_ad
 		.marks_received = (uint16_t)WF_FIRST_COUNT,
 		.marks_reported = (uint16_t)WF_FIRST_COUNT,
 		.packet_bytes = WEFT_MIN_PACKET_BYTES,
+		/* Whole words keep the records of a long write aligned. */
+		.plain_bytes = (uint16_t)((WEFT_MIN_PACKET_BYTES - wf_trailer_bytes(table)) & ~7U),
 		.hash_next = *bucket,
 		.address = *address,
-		.nonce = wf_siphash(&table->config.secret, &table->nonces, 1),
+		.nonce = wf_flow_new_nonce(table),
 	};
 	*bucket = wf_flow_id(table, flow);
 	wf_counter_set(&table->stats.peers, wf_pool_used(&table->flow_pool));
@@ -176,6 +186,8 @@ void wf_flow_fail(struct wf_flow_table *table, struct wf_flow *flow, enum wf_cau
 
 void wf_flow_free(struct wf_flow_table *table, struct wf_flow *flow)
 {
+	if (table->keying != NULL)
+		wf_keyring_wipe(table, flow);
 	flow->state = WF_FLOW_FREE;
 	wf_pool_give(&table->flow_pool, flow);
 	wf_counter_set(&table->stats.peers, wf_pool_used(&table->flow_pool));

@@ -102,6 +102,13 @@ struct weft_context_attr {
 	const char *fault;
 	/** CPUs for the threads of ring-mode engines, in engine order, as "2,4-6". */
 	const char *engine_cpus;
+	/**
+	 * Encrypt and authenticate everything with the key in this file, from
+	 * weft_key_file_create(). Only peers that have the key can connect.
+	 */
+	const char *key_file;
+	/** Another key to accept, and to try if a peer lacks the first; see weft_keys_set(). */
+	const char *second_key_file;
 	uint32_t flags;   /**< #weft_context_flags */
 	uint32_t engines; /**< Default 1. */
 	uint32_t mtu;     /**< The link's IP MTU. Default: what the device says. */
@@ -130,14 +137,15 @@ struct weft_context_attr {
  * @param ctx   Receives the handle; untouched on failure.
  *
  * @retval 0               Open.
- * @retval -EINVAL         A field is malformed or out of range.
+ * @retval -EINVAL         A field or a key file is malformed or out of range.
+ * @retval -ENOENT         A key file doesn't exist.
  * @retval -ENODEV         No such driver or device.
  * @retval -EADDRNOTAVAIL  The address doesn't resolve, or isn't this host's.
  * @retval -EADDRINUSE     A port is taken.
  * @retval -EBUSY          The device is in use.
- * @retval -EACCES         No permission for the device, the port or membarrier().
+ * @retval -EACCES         No permission for the device, the port, a key file or membarrier().
  * @retval -ENOMEM         Out of memory, threads or descriptors.
- * @retval -EIO            The device failed to start.
+ * @retval -EIO            The device or OpenSSL failed to start, or a key file to read.
  */
 int weft_context_open(const struct weft_context_attr *attr, struct weft_context **ctx);
 
@@ -188,6 +196,37 @@ int weft_context_query(const struct weft_context *ctx, struct weft_context_info 
 int weft_fault_set(struct weft_context *ctx, const char *fault);
 
 /**
+ * Write a new random key to a file that only its owner can read. Thread: any.
+ *
+ * @retval 0        Written.
+ * @retval -EINVAL  NULL path.
+ * @retval -EEXIST  Something has that name. It is left as it was.
+ * @retval -ENOENT  The directory doesn't exist.
+ * @retval -EACCES  No permission to create the file.
+ * @retval -EIO     Any other failure. No file is left.
+ */
+int weft_key_file_create(const char *path);
+
+/**
+ * Replace the keys of a running context, for handshakes from now on. Peers that
+ * are connected stay so. To change a cluster's key, give every host the old key
+ * and the new one, and then every host the new one alone. A failed call changes
+ * nothing.
+ *
+ * Thread: any.
+ *
+ * @param second_key_file  NULL for none.
+ *
+ * @retval 0        In force.
+ * @retval -EINVAL  NULL context or key_file, or a malformed key file.
+ * @retval -ENOKEY  The context was opened with no key.
+ * @retval -ENOENT  A key file doesn't exist.
+ * @retval -EACCES  No permission to read one.
+ * @retval -EIO     Reading one failed.
+ */
+int weft_keys_set(struct weft_context *ctx, const char *key_file, const char *second_key_file);
+
+/**
  * Run one poll of an engine that serves ring channels, in a context opened with
  * #WEFT_CONTEXT_APP_POLLS_ENGINES. Call it in a loop, from the engine's lcore.
  *
@@ -209,13 +248,15 @@ struct weft_stats {
 	uint64_t tail_probes;     /**< Packets sent again because of silence. */
 	uint64_t refusals;        /**< Requests that this end refused. */
 	uint64_t peer_deaths;     /**< Peers lost while they had QPs. */
-	uint64_t drops_damaged;   /**< Failed their check. */
+	uint64_t drops_damaged;   /**< Failed their CRC, or their authentication. */
 	uint64_t drops_malformed; /**< Broke the protocol. */
 	uint64_t drops_stale;     /**< Belonged to no live flow, or were very late. */
 	uint64_t drops_duplicate; /**< Had arrived before. */
 	uint64_t drops_no_room;   /**< Went past max_held_packets or max_peers. */
 	uint64_t peers;           /**< Now: peers with a flow. */
 	uint64_t qps;             /**< Now: QP ids in use. */
+	uint64_t key_refusals;    /**< Handshakes declined for a wrong or missing key. */
+	uint64_t rekeys;          /**< Times that a flow went on to its next sending key. */
 	uint64_t tx_pinned;       /**< Packets whose payload the device could read from a region. */
 	uint64_t uptime_ns;
 	/** From a poll that found packets or requests to one that found none; sampled. */
@@ -686,6 +727,7 @@ struct weft_qp_info {
 	uint32_t round_trip_ns;        /**< Smoothed. */
 	uint32_t window_bytes;         /**< Of the flow, which all QPs to this peer share. */
 	uint32_t checksummed;          /**< 1 if packets carry a CRC. */
+	uint32_t encrypted;            /**< 1 if they are encrypted and authenticated instead. */
 };
 
 /**
@@ -1001,6 +1043,8 @@ struct weft_request {
  * - -ECONNRESET: the peer closed the QP, left or restarted.
  * - -ETIMEDOUT: the peer is silent, or a draining close reached its deadline.
  * - -EPROTONOSUPPORT: the peer has no protocol version in common.
+ * - -EKEYREJECTED: the peer has another key_file.
+ * - -ENOKEY: one end has a key_file, and the other has none.
  * - -EPROTO: the peer broke the protocol.
  *
  * When the target fails a request with one of the first four, the QP stops until

@@ -4,6 +4,7 @@
  * Header prediction for long transfers. Between its first record and its last, a send, a write or
  * a read's result is a run of packets that each need only a copy to the next bytes of one buffer.
  */
+#include "flow/keying.h"
 #include "ops/ops.h"
 #include "ops/tags.h"
 #include "ops/target.h"
@@ -72,19 +73,28 @@ WF_INLINE bool sole_record(const struct weft_rx_packet *packet, struct wf_record
 	       record->body + record->body_bytes == end;
 }
 
-unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
-			     unsigned count)
+/* The packet's plain text, or NULL. On a keyed flow that is a copy, good until the next. */
+WF_INLINE const struct weft_rx_packet *plain_text(struct wf_flow_table *flows,
+						  const struct wf_flow *flow,
+						  const struct weft_rx_packet *packet, bool keyed)
 {
-	struct wf_flow *flow = wf_flow_match(&node->flows, packets);
+	if (!keyed)
+		return packet;
+	return wf_keyring_open(flows, flow, packet) == NULL ? &flows->keying->opened : NULL;
+}
+
+WF_INLINE unsigned receive_run(struct wf_node *node, struct wf_flow *flow,
+			       const struct weft_rx_packet *packets, unsigned count, bool keyed)
+{
+	const struct weft_rx_packet *plain = plain_text(&node->flows, flow, packets, keyed);
 	struct sink sink = {0};
 	struct wf_record first;
 
-	if (flow == NULL || flow->traffic == NULL || flow->traffic->held != NULL ||
-	    !sole_record(packets, &first))
+	if ((keyed && plain == NULL) || !sole_record(plain, &first))
 		return 0;
 
 	const uint32_t flow_id = wf_header_decode(packets->data).flow_id;
-	const uint64_t record_header = wf_load64(packets->data + WF_HEADER_BYTES);
+	const uint64_t record_header = wf_load64(plain->data + WF_HEADER_BYTES);
 	const struct wf_qp *qp = wf_qp_of_record(node, flow_id, &first);
 	const uint32_t bytes = first.body_bytes;
 
@@ -95,11 +105,19 @@ unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *
 	const struct weft_rx_packet *packet = packets;
 
 	for (; packet < packets + count && sink.room_bytes >= bytes; packet++) {
-		const uint8_t *record = packet->data + WF_HEADER_BYTES;
-
 		if (packet->length_bytes != packets->length_bytes ||
-		    wf_load64(record) != record_header || !wf_flow_continues(flow, flow_id, packet))
+		    !wf_flow_continues(flow, flow_id, packet))
 			break;
+		plain = plain_text(&node->flows, flow, packet, keyed);
+		if (keyed ? plain == NULL : flow->checksummed && !wf_seal_holds(packet))
+			break;
+
+		const uint8_t *record = plain->data + WF_HEADER_BYTES;
+
+		if (wf_load64(record) != record_header)
+			break;
+		if (keyed)
+			wf_keyring_accept(&node->flows, flow);
 		wf_flow_continue(&node->flows, flow);
 		if (sink.is_shared)
 			wf_copy_to_shared(sink.to, record + WF_RECORD_HEADER_BYTES, bytes);
@@ -110,4 +128,22 @@ unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *
 	}
 	*sink.done_bytes += (uint32_t)(packet - packets) * bytes;
 	return (unsigned)(packet - packets);
+}
+
+static WF_NOINLINE unsigned receive_keyed_run(struct wf_node *node, struct wf_flow *flow,
+					      const struct weft_rx_packet *packets, unsigned count)
+{
+	return receive_run(node, flow, packets, count, true);
+}
+
+unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
+			     unsigned count)
+{
+	struct wf_flow *flow = wf_flow_match(&node->flows, packets);
+
+	if (flow == NULL || flow->traffic == NULL || flow->traffic->held != NULL)
+		return 0;
+	if (flow->checksummed && node->flows.keying != NULL)
+		return receive_keyed_run(node, flow, packets, count);
+	return receive_run(node, flow, packets, count, false);
 }

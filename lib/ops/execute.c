@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* From packets to records to their effects. */
+#include "flow/keying.h"
 #include "ops/close.h"
 #include "ops/connect.h"
 #include "ops/initiator.h"
@@ -179,4 +180,6 @@ void wf_node_receive_stray(struct wf_node *node, const struct weft_rx_packet *pa
 {
 	wf_flow_receive_stray(&node->flows, packet, from);
 	wf_reap_failed(node);
+	if (node->flows.keying != NULL)
+		node->chores_ns = WF_MIN(node->chores_ns, node->flows.keying->tend_ns);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* An engine's protocol state as a whole: its start, its timed work and its end. */
+#include "flow/keying.h"
 #include "ops/close.h"
 #include "ops/ops.h"
 #include "ops/receive.h"
@@ -103,6 +104,13 @@ static bool peer_is_idle(const struct wf_traffic *traffic)
 	return !wf_peer_has_records(peer) && peer->unacked.first == NULL;
 }
 
+static void tend_meetings(struct wf_node *node)
+{
+	wf_meetings_tend(&node->flows);
+	wf_reap_failed(node);
+	node->chores_ns = WF_MIN(node->chores_ns, node->flows.keying->tend_ns);
+}
+
 void wf_node_tend(struct wf_node *node)
 {
 	const uint64_t now_ns = node->flows.now_ns;
@@ -117,6 +125,8 @@ void wf_node_tend(struct wf_node *node)
 			wf_receive_feed_hungry(node);
 		node->chores_ns = WF_NEVER;
 		retry_held_up(node);
+		if (node->flows.keying != NULL)
+			tend_meetings(node);
 
 		const uint64_t drain_ns = wf_drains_expire(node);
 

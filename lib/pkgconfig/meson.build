@@ -23,4 +23,5 @@ pkgconfig.generate(name: 'libweft',
         description: 'Reliable messages, RMA and atomics on any lossy network',
         requires: 'libweft-shared = ' + meson.project_version(),
         libraries_private: ['-L${libdir}', '-l:libweft.a', '-Wl,--as-needed', dependency_flags,
+            ipsec_mb_dep.found() ? ['-lIPSec_MB'] : [],
             '-pthread'])

@@ -26,6 +26,10 @@
 	X(PEER_ABORTED, ECONNRESET, "the peer aborted the QP")                                  \
 	/* A refusal: the tagged send has to be announced instead. */                           \
 	X(ANNOUNCE, EAGAIN, "the peer has no room to keep the message")                         \
+	/* Answers to a handshake, when either end has a key. */                                \
+	X(WRONG_KEY, EKEYREJECTED, "the peer has another key: give both the same key file")     \
+	X(NEEDS_KEY, ENOKEY, "the peer requires a key, and this end has no key file")           \
+	X(PEER_LACKS_KEY, ENOKEY, "this end has a key file, and the peer has none")             \
 	/* Local ones. */                                                                       \
 	X(PEER_CLOSED, ECONNRESET, "the peer closed the QP")                                    \
 	X(PEER_LEFT, ECONNRESET, "the peer closed its context")                                 \
@@ -54,7 +58,7 @@
 enum wf_cause {
 #define WF_CAUSE_ENUM(name, error, text) WF_CAUSE_##name,
 	WF_CAUSES(WF_CAUSE_ENUM) WF_CAUSE_COUNT,
-	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_ANNOUNCE,
+	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_PEER_LACKS_KEY,
 };
 
 /* 0 or a negative errno. */

@@ -42,3 +42,10 @@ struct wf_handshake wf_handshake_decode(const uint8_t *packet)
 		.queue_bytes = wf_load32(packet + 52),
 	};
 }
+
+void wf_handshake_terms(uint8_t *terms, const uint8_t *packet)
+{
+	memcpy(terms, packet, WF_HANDSHAKE_BYTES);
+	memset(terms, 0, WF_CHECK_BYTES + 1);
+	wf_store64(terms + 32, 0);
+}

@@ -14,6 +14,8 @@ enum {
 	WF_CHECK_BYTES = 4,
 	WF_HEADER_BYTES = 32,
 	WF_HANDSHAKE_BYTES = 64,
+	/* On a keyed flow, the check is the start of a GCM tag, and the rest ends the packet. */
+	WF_TRAILER_BYTES = 12,
 	/* Flow ids and QP ids have 24 bits. */
 	WF_MAX_ID = (1 << 24) - 1,
 	/* How far past the first missing packet a stream may run. */
@@ -49,6 +51,9 @@ enum wf_packet_type {
 	WF_PACKET_DECLINE,
 	/* Only a header: the flow id and tag of a packet that matched no flow. */
 	WF_PACKET_RESET,
+	/* Between ends with a key. Like their JOIN, these end with a flight of TLS. */
+	WF_PACKET_CHALLENGE,
+	WF_PACKET_PROOF,
 };
 
 struct wf_header {
@@ -107,6 +112,7 @@ WF_INLINE uint32_t wf_delay_decode(uint16_t delay)
 /* What an end offers. Unknown bits are ignored. */
 enum wf_feature {
 	WF_FEATURE_NO_CRC = 1 << 0,
+	WF_FEATURE_KEYED = 1 << 1, /* Not an offer but a demand. */
 };
 
 struct wf_handshake {
@@ -130,5 +136,7 @@ struct wf_handshake {
 /* Both work on WF_HANDSHAKE_BYTES, and leave the check to the seal. */
 void wf_handshake_encode(uint8_t *packet, const struct wf_handshake *handshake);
 struct wf_handshake wf_handshake_decode(const uint8_t *packet);
+/* Copy one, unknown fields too, less what changes as it is resent: its check, type and cookie. */
+void wf_handshake_terms(uint8_t *terms, const uint8_t *packet);
 
 #endif

@@ -67,6 +67,8 @@ struct weft_context_attr host_attr(const struct host *host)
 		attr.device_options = host->link->options;
 	if (attr.address == NULL)
 		attr.address = host->link->address;
+	if (attr.key_file == NULL)
+		attr.key_file = setup.key_file;
 	if (attr.mtu == 0)
 		attr.mtu = setup.mtu;
 	if (attr.timeout_ms == 0 && setup.time_scale > 1)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define EAL_ARGS "--no-huge -m 512 --no-pci --no-shconf --no-telemetry --log-level=error"
@@ -28,6 +29,7 @@ static const char usage[] =
 	"  --link udp|rings|memif  a ready-made link (default: udp, on loopback)\n"
 	"  --mode inline|ring      the channel mode (default: inline)\n"
 	"  --faults clean|lossy    lossy: 10%% loss, with reordering, doubling and damage\n"
+	"  --encrypt               give both ends a key\n"
 	"  --seed N                for the faults and the random workloads\n"
 	"  --time-scale N          multiply every deadline and timeout, for a slow machine\n"
 	"\n"
@@ -61,6 +63,29 @@ static bool parse_choice(const char *option, const char *value, const char *no, 
 	if (strcmp(value, no) != 0 && strcmp(value, yes) != 0)
 		refuse(option, value);
 	return strcmp(value, yes) == 0;
+}
+
+const char *file_holding(const void *bytes, size_t length_bytes)
+{
+	static char paths[64][32];
+	static size_t count;
+	const int fd = memfd_create("weft-test", MFD_CLOEXEC);
+
+	if (fd < 0 || count == sizeof(paths) / sizeof(paths[0]) ||
+	    write(fd, bytes, length_bytes) != (ssize_t)length_bytes) {
+		perror("no room for a test's file");
+		exit(EXIT_FAILURE);
+	}
+	snprintf(paths[count], sizeof(paths[count]), "/proc/self/fd/%d", fd);
+	return paths[count++];
+}
+
+/* The same in every process, since a test's peer may be another. */
+static const char *test_key_file(void)
+{
+	char digits[64];
+
+	return file_holding(memset(digits, '7', sizeof(digits)), sizeof(digits));
 }
 
 static void use_memory_link(const char *client_device, const char *server_device)
@@ -121,6 +146,9 @@ static void apply(int letter, const char *option, const char *value)
 	case 'f':
 		setup.lossy = parse_choice(option, value, "clean", "lossy");
 		break;
+	case 'k':
+		setup.key_file = test_key_file();
+		break;
 	case 'r':
 		setup.seed = parse_positive(option, value);
 		break;
@@ -148,6 +176,7 @@ int setup_parse(int argc, char **argv)
 		{"link", required_argument, NULL, 'l'},
 		{"mode", required_argument, NULL, 'm'},
 		{"faults", required_argument, NULL, 'f'},
+		{"encrypt", no_argument, NULL, 'k'},
 		{"seed", required_argument, NULL, 'r'},
 		{"time-scale", required_argument, NULL, 't'},
 		{"eal", required_argument, NULL, 'e'},

@@ -29,8 +29,9 @@ struct setup {
 	uint64_t seed;
 	enum weft_mode mode;
 	bool lossy;
-	bool memory_only; /**< The link only copies memory, so it needs no CRC. */
-	bool loopback;    /**< Both ends are sockets on this host's loopback. */
+	const char *key_file; /**< For both ends, unless a test gives one another. */
+	bool memory_only;     /**< The link only copies memory, so it needs no CRC. */
+	bool loopback;        /**< Both ends are sockets on this host's loopback. */
 };
 
 extern struct setup setup;
@@ -40,6 +41,9 @@ int setup_parse(int argc, char **argv);
 
 /** Start the EAL as an application would, and make two crossed ports of rings. Exits on failure. */
 void setup_rings(const char *eal_args, const char *client_port, const char *server_port);
+
+/** A path, good for this process's life, to a file that holds these bytes. */
+const char *file_holding(const void *bytes, size_t length_bytes);
 
 /** A span of time, stretched for a slow machine. */
 static inline uint32_t scaled_ms(uint32_t ms)

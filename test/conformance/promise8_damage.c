@@ -5,13 +5,20 @@
 
 #include "common/harness.h"
 
+/* A key brings a stronger check, in place of the CRC. */
+static void check_seal(struct pair p, bool needs_crc)
+{
+	const bool is_keyed = setup.key_file != NULL;
+
+	CHECK_EQ(qp_info(p.client).checksummed, needs_crc && !is_keyed);
+	CHECK_EQ(qp_info(p.server).checksummed, needs_crc && !is_keyed);
+	CHECK_EQ(qp_info(p.client).encrypted, is_keyed);
+	CHECK_EQ(qp_info(p.server).encrypted, is_keyed);
+}
+
 TEST(packets_carry_a_crc_unless_the_link_only_copies_memory)
 {
-	struct pair p = pair_open();
-	bool can_be_damaged = !setup.memory_only || setup.lossy;
-
-	CHECK_EQ(qp_info(p.client).checksummed, can_be_damaged);
-	CHECK_EQ(qp_info(p.server).checksummed, can_be_damaged);
+	check_seal(pair_open(), !setup.memory_only || setup.lossy);
 }
 
 TEST(one_end_can_force_a_crc_on_both)
@@ -19,8 +26,7 @@ TEST(one_end_can_force_a_crc_on_both)
 	server.attr.flags = WEFT_CONTEXT_FORCE_CRC;
 	struct pair p = pair_open();
 
-	CHECK_EQ(qp_info(p.client).checksummed, 1);
-	CHECK_EQ(qp_info(p.server).checksummed, 1);
+	check_seal(p, true);
 	CHECK_TRANSFERS(p, 100 * KIB);
 }
 
@@ -108,6 +114,8 @@ TEST(no_uninitialised_or_stale_byte_is_sent)
 	const size_t bytes = 256 * KIB;
 	const uint64_t unused = POISON * UINT64_C(0x0101010101010101);
 
+	if (setup.key_file != NULL)
+		skip("encryption hides the poison");
 	client.tapped = server.tapped = true;
 	/* A fault would send a packet of the poisoned past late. */
 	client.attr.fault = server.attr.fault = setup.lossy ? "loss=0.1" : NULL;

@@ -190,12 +190,13 @@ struct sim_engine *sim_engine_create(struct sim_host *host, uint32_t index)
 	struct wf_node_config config = host->spec.node;
 
 	config.flow.secret = (struct wf_secret){{sim_random_next(&host->network->random)}};
+	config.flow.address = sim_station_address(&host->station, host->roster.ports[index]);
 	config.regions = &host->regions;
 	config.roster = &host->roster;
 	config.index = index;
 	sim_need_memory(wf_node_init(&engine->node, &config, sim_host_now_ns(host)));
 	engine->host = host;
-	engine->address = sim_station_address(&host->station, host->roster.ports[index]);
+	engine->address = config.flow.address;
 	engine->poll.fire = poll_once;
 	return engine;
 }

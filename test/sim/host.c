@@ -76,6 +76,8 @@ void sim_host_start(struct sim_host *host)
 	sim_need_memory(wf_regions_init(&host->regions, MAX_REGIONS, &secret));
 	host->roster = (struct wf_roster){.count = host->spec.engines};
 	host->paused_until_ns = 0;
+	if (host->spec.keys.count != 0)
+		sim_keys_start(host);
 	for (uint32_t i = 0; i < host->roster.count; i++) {
 		host->roster.ports[i] = SIM_FIRST_PORT + i;
 		host->engines[i] = sim_engine_create(host, i);
@@ -89,6 +91,7 @@ void sim_host_stop(struct sim_host *host)
 		host->engines[i] = NULL;
 	}
 	host->roster.count = 0;
+	sim_keys_stop(host);
 	wf_regions_destroy(&host->regions);
 	host->regions.slots = NULL;
 }

@@ -9,6 +9,7 @@
 
 #include "network.h"
 #include "ops/ops.h"
+#include "transform/tls.h"
 
 enum {
 	SIM_MAX_ENGINES = 4,
@@ -21,9 +22,11 @@ struct sim_host_spec {
 	struct sim_link_spec downlink;
 	uint32_t switch_index;
 	uint32_t engines;
-	uint64_t poll_ns;           /* The least time from one poll to the next... */
-	uint64_t packet_ns;         /* ...and what each packet that it received adds. */
-	bool bounces;               /* While stopped, it returns packets as a kernel would. */
+	uint64_t poll_ns;   /* The least time from one poll to the next... */
+	uint64_t packet_ns; /* ...and what each packet that it received adds. */
+	bool bounces;       /* While stopped, it returns packets as a kernel would. */
+	struct wf_shared_keys keys;
+	struct wf_cipher *(*make_cipher)(void); /* NULL for the usual one. */
 	struct wf_node_config node; /* The host sets its secret, regions, roster and index. */
 };
 
@@ -46,6 +49,7 @@ struct sim_host {
 	struct sim_host_spec spec;
 	struct wf_regions regions;
 	struct wf_roster roster;
+	struct sim_keys *keys; /* While it runs, if it has any. */
 	uint64_t paused_until_ns;
 	struct sim_engine *engines[SIM_MAX_ENGINES]; /* NULL while it is stopped. */
 };
@@ -76,6 +80,11 @@ void sim_host_stop(struct sim_host *host);
 void sim_host_start(struct sim_host *host);
 /* Poll no engine for so long, as under SIGSTOP. Its application must keep still too. */
 void sim_host_pause(struct sim_host *host, uint64_t duration_ns);
+
+/* keys.c: before a host's engines are made, and after they are gone. */
+
+void sim_keys_start(struct sim_host *host);
+void sim_keys_stop(struct sim_host *host);
 
 /* engine.c */
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The one look inside: once every QP has closed and every flow expired, nothing is left in use. */
+#include "flow/keying.h"
 #include "model.h"
 
 #define REQUIRE_NONE(count) \
@@ -16,6 +17,8 @@ static void check_node(const struct machine *machine, const struct wf_node *node
 	REQUIRE_NONE(wf_pool_used(&node->flows.traffic_pool));
 	REQUIRE_NONE(wf_pool_used(&node->flows.sent_pool));
 	REQUIRE_NONE(wf_pool_used(&node->flows.held_pool));
+	if (node->flows.keying != NULL)
+		REQUIRE_NONE(wf_pool_used(&node->flows.keying->meeting_pool));
 	REQUIRE_NONE(node->connecting);
 	REQUIRE_NONE(node->answering);
 	REQUIRE_NONE(node->refusing);

@@ -21,6 +21,7 @@ static const char usage[] = "usage: weft-sim [OPTION]...\n"
 			    "  --seed N    the first seed (default 1)\n"
 			    "  --count N   how many seeds to run (default 1)\n"
 			    "  --hosts N   up to 1024 (default: each seed picks up to 5)\n"
+			    "  --encrypt   give every host a key\n"
 			    "  --twice     run each seed again, and require the same packets\n"
 			    "  --trace     print every action, completion and packet\n";
 
@@ -28,6 +29,7 @@ struct options {
 	uint64_t seed;
 	uint64_t count;
 	uint32_t hosts;
+	unsigned transforms;
 	bool twice;
 	bool traces;
 };
@@ -50,13 +52,10 @@ static uint64_t parse_number(const char *name, uint64_t least, uint64_t most)
 static struct options parse(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"seed", required_argument, NULL, 's'},
-		{"count", required_argument, NULL, 'c'},
-		{"hosts", required_argument, NULL, 'n'},
-		{"twice", no_argument, NULL, '2'},
-		{"trace", no_argument, NULL, 't'},
-		{"help", no_argument, NULL, 'h'},
-		{0},
+		{"seed", required_argument, NULL, 's'},  {"count", required_argument, NULL, 'c'},
+		{"hosts", required_argument, NULL, 'n'}, {"encrypt", no_argument, NULL, 'e'},
+		{"twice", no_argument, NULL, '2'},       {"trace", no_argument, NULL, 't'},
+		{"help", no_argument, NULL, 'h'},        {0},
 	};
 	struct options options = {.seed = 1, .count = 1};
 
@@ -67,6 +66,7 @@ static struct options parse(int argc, char **argv)
 			options.count = parse_number("count", 1, UINT64_MAX);
 		else if (key == 'n')
 			options.hosts = (uint32_t)parse_number("hosts", 1, SIM_MAX_STATIONS);
+		options.transforms |= key == 'e' ? ENCRYPT : 0;
 		options.twice |= key == '2';
 		options.traces |= key == 't';
 		if (key == 'h' || key == '?') {
@@ -90,10 +90,11 @@ int main(int argc, char **argv)
 	for (uint64_t i = 0; i < options.count; i++) {
 		alarm(WATCHDOG_SECONDS);
 
-		const uint64_t digest = run_seed(options.seed + i, options.hosts, options.traces);
+		const uint64_t digest = run_seed(options.seed + i, options.hosts,
+						 options.transforms, options.traces);
 
-		REQUIRE(!options.twice ||
-				run_seed(options.seed + i, options.hosts, false) == digest,
+		REQUIRE(!options.twice || run_seed(options.seed + i, options.hosts,
+						   options.transforms, false) == digest,
 			"the same seed ran differently");
 	}
 	printf("%" PRIu64 " seeds from %" PRIu64 " kept every promise\n", options.count,

@@ -136,12 +136,18 @@ struct machine {
 	bool may_refuse; /* It has not always been listening. */
 };
 
+/* What a run switches on. */
+enum transform {
+	ENCRYPT = 1 << 0,
+};
+
 /* One run. */
 struct world {
 	struct sim_network network;
 	struct sim_random random;
 	uint64_t seed;
 	bool traces;
+	unsigned transforms;
 	uint64_t digest; /* Of when each packet was sent, and its length. */
 
 	uint64_t timeout_ns;
@@ -178,7 +184,7 @@ extern struct world world;
 extern uint8_t noise[2 * MAX_REQUEST_BYTES];
 
 /* With 0 hosts, the seed picks a few. */
-void world_create(uint64_t seed, uint32_t hosts, bool traces);
+void world_create(uint64_t seed, uint32_t hosts, unsigned transforms, bool traces);
 void world_destroy(void);
 void app_open(struct app *app);
 /* Bring new engines to where, after long use, counters are about to wrap and pools to run out. */
@@ -277,7 +283,7 @@ void check_no_leaks(const struct machine *machine);
 /* run.c */
 
 /* Returns the run's digest, if it returns. */
-uint64_t run_seed(uint64_t seed, uint32_t hosts, bool traces);
+uint64_t run_seed(uint64_t seed, uint32_t hosts, unsigned transforms, bool traces);
 
 static inline uint64_t now_ns(void)
 {

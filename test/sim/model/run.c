@@ -208,9 +208,9 @@ static void audit(void)
 		check_no_leaks(&world.machines[i]);
 }
 
-uint64_t run_seed(uint64_t seed, uint32_t hosts, bool traces)
+uint64_t run_seed(uint64_t seed, uint32_t hosts, unsigned transforms, bool traces)
 {
-	world_create(seed, hosts, traces);
+	world_create(seed, hosts, transforms, traces);
 	act_at_random();
 	wait_for_calm();
 	settle(help_nobody);

@@ -74,6 +74,16 @@ static void draw_limits(struct wf_node_config *node)
 	node->max_pending = world.has_tight_limits ? 1 + below(4) : 4 * plenty;
 }
 
+/* As halfway through a change of key: all have one of them, first or second. */
+static void draw_keys(struct sim_host_spec *spec)
+{
+	spec->keys.count = (unsigned)ONE_OF(1, 1, 2);
+	spec->keys.keys[below(spec->keys.count)].bytes[0] = 1;
+	spec->make_cipher = chance(0.3) ? wf_cipher_openssl : NULL;
+	/* Both ends must agree. The short epochs are shorter than a window. */
+	spec->node.flow.epoch_shift = world.seed % 2 != 0 ? 7 : 0;
+}
+
 static void on_polled(struct sim_channel *channel)
 {
 	struct app *app = WF_CONTAINER_OF(channel, struct app, channel);
@@ -179,6 +189,8 @@ static void create_machines(void)
 		spec->bounces = chance(0.5);
 		spec->node.flow.crc_optional = !damages && chance(0.7);
 		draw_limits(&spec->node);
+		if (world.transforms & ENCRYPT)
+			draw_keys(spec);
 	}
 	world.timeout_ns = ONE_OF(100 * WF_MS, WF_SECOND, 5 * WF_SECOND);
 	/* Finding that a path has shrunk takes some fifty round trips, and has to fit. */
@@ -190,10 +202,11 @@ static void create_machines(void)
 	free(specs);
 }
 
-void world_create(uint64_t seed, uint32_t hosts, bool traces)
+void world_create(uint64_t seed, uint32_t hosts, unsigned transforms, bool traces)
 {
 	make_noise();
-	world = (struct world){.random = {seed}, .seed = seed, .traces = traces};
+	world = (struct world){
+		.random = {seed}, .seed = seed, .traces = traces, .transforms = transforms};
 	world.machine_count = (uint32_t)ONE_OF(1, 2, 2, 2, 2, 3, 3, 5);
 	world.machine_count = hosts ?: world.machine_count;
 	world.memory_bytes = (uint32_t)ONE_OF(1024, 8192, 8192, 32768, 32768, MAX_REQUEST_BYTES);
