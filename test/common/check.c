@@ -198,6 +198,8 @@ int check_run(const struct fixture *fixture, char *const *patterns, int pattern_
 	}
 	CU_cleanup_registry();
 	printf("%u passed, %u failed, %u skipped\n", passed, failed, skipped);
+	/* A leak check at exit would end the process before it flushes. */
+	fflush(stdout);
 	if (failed > 0)
 		return EXIT_FAILURE;
 	return passed > 0 ? EXIT_SUCCESS : EXIT_SKIPPED;

@@ -223,6 +223,8 @@ static void tear_down(bool passed)
 int harness_start(int argc, char **argv)
 {
 	home_netns = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	/* Deaths are what many tests are about. WEFT_LOG brings the lines back. */
+	weft_log_set(WEFT_LOG_NONE, NULL, NULL);
 	tap_register();
 	return setup_parse(argc, argv);
 }
