@@ -108,7 +108,8 @@ static uint32_t *waiting_list(struct wf_node *node, const struct wf_qp *qp)
 	return qp->flags & WF_QP_HUNGRY ? &node->hungry : NULL;
 }
 
-static void move(struct wf_node *node, struct wf_qp *qp, uint32_t flags, bool to_end)
+__attribute__((nonnull)) static void move(struct wf_node *node, struct wf_qp *qp, uint32_t flags,
+					  bool to_end)
 {
 	uint32_t *from = waiting_list(node, qp);
 
