@@ -41,13 +41,14 @@ static enum status register_lender(const struct weft_driver *real)
 	return STATUS_OK;
 }
 
-static enum status open_device(struct endpoint *end, const char *name, const char *address)
+static enum status open_with(struct endpoint *end, const char *name, const char *address,
+			     const char *device_options)
 {
 	const struct options *options = end->options;
 	const struct weft_device_config config = {
 		.address = address,
 		.gateway = options->gateway,
-		.options = options->device_options,
+		.options = device_options,
 		.queues = options_all_engines(options),
 		.mtu = options->mtu,
 	};
@@ -58,6 +59,11 @@ static enum status open_device(struct endpoint *end, const char *name, const cha
 	end->driver = end->device->driver;
 	end->driver->format(end->device, &end->device->address, end->address, sizeof(end->address));
 	return STATUS_OK;
+}
+
+static enum status open_device(struct endpoint *end, const char *name, const char *address)
+{
+	return open_with(end, name, address, end->options->device_options);
 }
 
 static bool is_dpdk(const char *device)
@@ -71,13 +77,19 @@ static enum status open_in_memory(struct endpoints *ends, const struct options *
 	char server[DEVICE_NAME_BYTES];
 	char client[DEVICE_NAME_BYTES];
 	enum status status = eal_is_running() ? STATUS_OK : eal_start_private(threads);
+	char queues[32];
+
+	/* memif can give each engine a queue when both ends agree, as here they do. */
+	snprintf(queues, sizeof(queues), "port_queues=%u", options_all_engines(options));
+
+	const char *settings = options->device_options != NULL ? options->device_options : queues;
 
 	if (status == STATUS_OK)
 		status = eal_make_port_pair(options->mtu, server, client);
 	if (status == STATUS_OK)
-		status = open_device(&ends->server, server, "198.18.0.1/24:7000");
+		status = open_with(&ends->server, server, "198.18.0.1/24:7000", settings);
 	if (status == STATUS_OK)
-		status = open_device(&ends->client, client, "198.18.0.2/24:7000");
+		status = open_with(&ends->client, client, "198.18.0.2/24:7000", settings);
 	return status;
 }
 

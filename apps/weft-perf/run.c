@@ -48,7 +48,8 @@ static void share_out(struct run *run, uint32_t size_bytes, uint64_t session)
 		.depth = plan->depth != 0 ? plan->depth : RTE_MAX(depth, side->lane_count),
 		.lanes = RTE_MIN(side->lane_count, plan->qps),
 		.qps = plan->qps,
-		.back_port = two_way ? side->end->device->address.port : 0,
+		.back_port =
+			two_way ? side->end->device->queues[side->servers[0]->engine]->port : 0,
 		.verify = plan->verify,
 		.single_receives = plan->single_receives,
 	};

@@ -7,11 +7,14 @@
 #include "raw.h"
 #include "server.h"
 
+/*
+ * Forward work has the first engines at both ends, and reverse work the rest. On a link that joins
+ * queue to queue, such as memif, no packet then has to be handed from one engine to another.
+ */
 static bool add_lanes(const struct team *team, struct side *side, const char *peer)
 {
 	const struct options *options = side->end->options;
-	/* Servers have the first engines, because a context's address is that of engine 0. */
-	uint32_t first_engine = options->two_way ? options->engines : 0;
+	uint32_t first_engine = side == &team->server ? options->engines : 0;
 
 	while (side->lane_count < (team->raw ? 1 : options->engines)) {
 		struct lane *lane =
@@ -29,11 +32,13 @@ static bool add_lanes(const struct team *team, struct side *side, const char *pe
 static bool add_servers(const struct team *team, struct side *side)
 {
 	const struct options *options = side->end->options;
+	uint32_t first_engine = side == &team->client ? options->engines : 0;
 
 	while (side->server_count < (team->raw ? 1 : options->engines)) {
-		struct task *server = team->raw ? raw_server_create(side->end)
-						: server_create(&side->sessions, side->server_count,
-								options->mode);
+		struct task *server =
+			team->raw ? raw_server_create(side->end)
+				  : server_create(&side->sessions,
+						  first_engine + side->server_count, options->mode);
 
 		if (server == NULL)
 			return false;
