@@ -229,7 +229,7 @@ TEST(short_operands_are_copied_at_the_post)
 
 enum {
 	ENGINES = 3,
-	ADDS = 4000,
+	ADDS = 20000,
 	ADDS_PER_BATCH = 100
 };
 
@@ -282,8 +282,8 @@ static void add_with_c11(void *argument)
 {
 	struct contended *contended = argument;
 
-	for (; worker_continues(); contended->added += 64)
-		for (int i = 0; i < 64; i++)
+	for (; worker_continues(); contended->added += ADDS)
+		for (int i = 0; i < ADDS; i++)
 			atomic_fetch_add(&contended->word, 1);
 }
 
@@ -294,8 +294,10 @@ TEST(engines_and_a_threads_own_c11_atomics_lose_no_update)
 	struct contended *contended = zeroed(sizeof(*contended));
 
 	CHECK(query(WEFT_ATOMIC_SUM, WEFT_UINT64).native);
-	start_hammers(region_at(&server, contended, 8, ALL_RIGHTS), WEFT_UINT64, &one);
+	/* It has to be at work already, or the engines could finish before it starts. */
 	worker_start(add_with_c11, contended, NULL);
+	AWAIT(contended->word != 0);
+	start_hammers(region_at(&server, contended, 8, ALL_RIGHTS), WEFT_UINT64, &one);
 	workers_await(ENGINES);
 	workers_join();
 	CHECK_EQ(contended->word, (uint64_t)ENGINES * ADDS + contended->added);
