@@ -48,6 +48,7 @@ protocol_sources = files(
         'ops/target.c',
         'ops/transmit.c',
         'transform/seal.c',
+        'transform/swap.c',
         'wire/cause.c',
         'wire/packet.c',
 )

@@ -972,6 +972,14 @@ enum weft_request_flags {
 	WEFT_INVALIDATE = 1 << 3,
 	/** Read: later requests may take effect before it has taken its bytes. */
 	WEFT_RELAXED = 1 << 4,
+	/**
+	 * Send, write, read: reverse the bytes of each element of this size on the
+	 * way. The source stays as it is. Give at most one, and whole elements.
+	 * Completions never have these flags.
+	 */
+	WEFT_SWAP_2 = 1 << 5,
+	WEFT_SWAP_4 = 1 << 6, /**< See #WEFT_SWAP_2. */
+	WEFT_SWAP_8 = 1 << 7, /**< See #WEFT_SWAP_2. */
 };
 
 /** Further flags of a completion. */
@@ -1080,8 +1088,9 @@ struct weft_completion {
  *         one tells why. If the first is refused, nothing has changed:
  * @retval -EAGAIN      The channel or the QP is at its depth: poll, then retry.
  * @retval -EINVAL      NULL argument or buffer, negative count, unknown operation,
- *                      a flag that it doesn't take, too many scatter entries, or an
- *                      atomic whose length is not a positive multiple of its type's.
+ *                      a flag that it doesn't take, too many scatter entries, an
+ *                      atomic whose length is not a positive multiple of its type's,
+ *                      or a swap of part of an element.
  * @retval -EMSGSIZE    Longer than a message, inline payload or atomic may be.
  * @retval -EOPNOTSUPP  The atomic operation has no meaning for the type.
  * @retval -EBADF       The handle was never one of this channel.

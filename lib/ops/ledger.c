@@ -3,6 +3,8 @@
 /* Checking requests, each QP's share of a channel, and posting into a ring. */
 #include "ops/ledger.h"
 
+#include "ops/scatter.h"
+
 static int64_t check_atomic(const struct weft_request *request)
 {
 	if (request->atomic_op >= WEFT_ATOMIC_OP_COUNT ||
@@ -49,14 +51,23 @@ static int64_t check_buffers(const struct weft_request *request)
 	return length;
 }
 
+/* Do the flags name one size of element, of which the length is a multiple? */
+static bool swaps_whole_elements(unsigned flags, int64_t length)
+{
+	const uint32_t element_bytes = wf_swap_element_bytes(flags);
+
+	return ((element_bytes | length) & (element_bytes - 1)) == 0;
+}
+
 int64_t wf_request_check(const struct weft_request *request)
 {
 	static const uint8_t flags_taken[WEFT_OP_CLAIM + 1] = {
-		[WEFT_OP_SEND] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WEFT_INVALIDATE,
-		[WEFT_OP_WRITE] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
-		[WEFT_OP_READ] = WEFT_QUIET | WEFT_RELAXED,
+		[WEFT_OP_SEND] =
+			WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WEFT_INVALIDATE | WF_SWAPS,
+		[WEFT_OP_WRITE] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WF_SWAPS,
+		[WEFT_OP_READ] = WEFT_QUIET | WEFT_RELAXED | WF_SWAPS,
 		[WEFT_OP_ATOMIC] = WEFT_QUIET,
-		[WEFT_OP_SEND_TAGGED] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE,
+		[WEFT_OP_SEND_TAGGED] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WF_SWAPS,
 		[WEFT_OP_INVALIDATE] = WEFT_QUIET,
 	};
 
@@ -72,25 +83,30 @@ int64_t wf_request_check(const struct weft_request *request)
 	if (length >
 	    (request->flags & WEFT_INLINE ? WEFT_MAX_INLINE_BYTES : WEFT_MAX_MESSAGE_BYTES))
 		return -EMSGSIZE;
+	if (unlikely(request->flags & WF_SWAPS) && length >= 0 &&
+	    !swaps_whole_elements(request->flags, length))
+		return -EINVAL;
 	return length;
 }
 
 void wf_request_capture_fully(struct weft_request *request, union wf_captured *captured)
 {
-	if (!(request->flags & WEFT_INLINE)) {
+	const struct iovec whole = {request->buffer, request->length_bytes};
+
+	/* Only the copies that take a list know how to swap. */
+	if (request->iov_count == 0) {
+		request->iov = &whole;
+		request->iov_count = 1;
+	}
+	if (request->flags & WEFT_INLINE) {
+		wf_gather_list(captured->bytes, request, 0, request->length_bytes);
+		request->source = captured->bytes;
+		request->iov_count = 0;
+		request->flags &= (uint8_t)~WF_SWAPS;
+	} else {
 		memcpy(captured->iov, request->iov, request->iov_count * sizeof(*request->iov));
 		request->iov = captured->iov;
-		return;
 	}
-
-	uint8_t *to = captured->bytes;
-
-	for (unsigned i = 0; i < request->iov_count; i++) {
-		wf_copy(to, request->iov[i].iov_base, request->iov[i].iov_len);
-		to += request->iov[i].iov_len;
-	}
-	request->source = captured->bytes;
-	request->iov_count = 0;
 }
 
 bool wf_ledger_has_share(struct wf_ledger *ledger, uint32_t qp_id)

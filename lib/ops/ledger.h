@@ -13,6 +13,7 @@
 #include "base/counter.h"
 #include "ops/atomic.h"
 #include "ops/ring.h"
+#include "transform/swap.h"
 
 /* A handle: the QP's id, then what names its channel, then the id's generation. */
 #define WF_HANDLE_ID_MASK UINT64_C(0xffffff)
@@ -116,7 +117,7 @@ WF_INLINE int wf_ledger_admit(struct wf_ledger *ledger, weft_qp qp, unsigned op)
 
 WF_INLINE bool wf_request_needs_capture(const struct weft_request *request)
 {
-	return request->flags & WEFT_INLINE || request->iov_count != 0 ||
+	return request->flags & (WEFT_INLINE | WF_SWAPS) || request->iov_count != 0 ||
 	       request->op == WEFT_OP_ATOMIC;
 }
 
@@ -138,7 +139,7 @@ WF_INLINE void wf_request_capture(struct weft_request *request, union wf_capture
 			wf_copy(compare, request->compare, request->length_bytes);
 			request->compare = compare;
 		}
-	} else if (likely(request->iov_count == 0)) {
+	} else if (likely((request->iov_count | (request->flags & WF_SWAPS)) == 0)) {
 		wf_copy(captured->bytes, request->source, request->length_bytes);
 		request->source = captured->bytes;
 	} else {

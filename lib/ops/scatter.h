@@ -5,9 +5,25 @@
 #define WF_SCATTER_H
 
 #include "base/bytes.h"
+#include "transform/swap.h"
 #include "weft.h"
 
-/* The byte at offset, and through run_bytes how many follow it in the same piece of memory. */
+/* A list's byte at offset, and through run_bytes how many follow it in the same entry. */
+static inline uint8_t *wf_locate_entry(const struct weft_request *request, size_t offset,
+				       size_t *run_bytes)
+{
+	const struct iovec *entry = request->iov;
+
+	for (; offset >= entry->iov_len; entry++)
+		offset -= entry->iov_len;
+	*run_bytes = entry->iov_len - offset;
+	return (uint8_t *)entry->iov_base + offset;
+}
+
+/*
+ * The byte at offset, and through run_bytes how many from there on can be used where they lie. A
+ * request that swaps has been given a list when it was captured, so one buffer needs no such test.
+ */
 static inline uint8_t *wf_locate(const struct weft_request *request, size_t offset,
 				 size_t *run_bytes)
 {
@@ -16,12 +32,11 @@ static inline uint8_t *wf_locate(const struct weft_request *request, size_t offs
 		return (uint8_t *)request->buffer + offset;
 	}
 
-	const struct iovec *entry = request->iov;
+	uint8_t *byte = wf_locate_entry(request, offset, run_bytes);
 
-	for (; offset >= entry->iov_len; entry++)
-		offset -= entry->iov_len;
-	*run_bytes = entry->iov_len - offset;
-	return (uint8_t *)entry->iov_base + offset;
+	if (request->flags & WF_SWAPS)
+		*run_bytes = 0;
+	return byte;
 }
 
 void wf_gather_list(uint8_t *to, const struct weft_request *request, size_t offset, size_t bytes);

@@ -21,6 +21,7 @@ conformance = executable('conformance', files(
         'promise7_dead_peer.c',
         'promise8_damage.c',
         'rma.c',
+        'swap.c',
         'tags.c',
         'workload.c',
 ), harness_main, dependencies: [harness_dep, cc.find_library('m')])

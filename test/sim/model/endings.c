@@ -26,11 +26,13 @@ void request_end(struct request *request, enum outcome outcome)
 	request->end->receives -= wf_op_receives(op);
 	if (is_source(request)) {
 		buffer_read(buffer, scratch, buffer->bytes);
+		request_swap(request, scratch);
 		REQUIRE(memcmp(scratch, request->payload, buffer->bytes) == 0,
 			"the source of request %u was written to", id_of(request));
 	} else if (request->fetches && outcome == DONE) {
 		request->result = sim_allocate(buffer->bytes + 1U);
 		buffer_read(buffer, request->result, buffer->bytes);
+		request_swap(request, request->result);
 	}
 	if (op == WEFT_OP_RECV && outcome == DONE)
 		buffer_wipe(buffer, request->taken_bytes);

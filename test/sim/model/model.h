@@ -139,6 +139,7 @@ struct machine {
 /* What a run switches on. */
 enum transform {
 	ENCRYPT = 1 << 0,
+	SWAP = 1 << 1,
 };
 
 /* One run. */
@@ -240,6 +241,8 @@ struct grant *grant_pick(struct end *end);
 
 /* requests.c */
 
+/* Turn bytes as they are in a request's buffer into bytes as the peer has them, or back. */
+void request_swap(const struct request *request, uint8_t *bytes);
 void act_request(struct end *end);
 void act_receive(struct end *end);
 void act_post_late(struct app *app);

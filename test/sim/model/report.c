@@ -52,8 +52,9 @@ void trace_packet(const struct sim_packet *packet)
 /* Not safe in a signal handler in general, but the process is ending and has one thread. */
 static void print_replay(void)
 {
-	printf("FAILED: replay with --seed %" PRIu64 " --hosts %u%s --trace\n", world.seed,
-	       world.machine_count, world.transforms & ENCRYPT ? " --encrypt" : "");
+	printf("FAILED: replay with --seed %" PRIu64 " --hosts %u%s%s --trace\n", world.seed,
+	       world.machine_count, world.transforms & ENCRYPT ? " --encrypt" : "",
+	       world.transforms & SWAP ? " --swap" : "");
 	fflush(stdout);
 }
 

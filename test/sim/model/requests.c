@@ -183,11 +183,43 @@ static uint32_t draw_bytes(void)
 	return (uint32_t)(chance(0.15) ? below(world.memory_bytes) : any_scale(world.memory_bytes));
 }
 
+static void maybe_swap(struct request *request)
+{
+	if (!(world.transforms & SWAP) || chance(0.3))
+		return;
+
+	const uint32_t order = below(3);
+
+	if (request->buffer.bytes % (2U << order) == 0)
+		request->posted.flags |= (uint8_t)(WEFT_SWAP_2 << order);
+}
+
+void request_swap(const struct request *request, uint8_t *bytes)
+{
+	const unsigned flags = request->posted.flags;
+	const uint32_t unit = flags & WEFT_SWAP_8   ? 8
+			      : flags & WEFT_SWAP_4 ? 4
+			      : flags & WEFT_SWAP_2 ? 2
+						    : 0;
+
+	for (uint32_t at = 0; unit != 0 && at < request->buffer.bytes; at += unit)
+		for (uint8_t *low = bytes + at, *high = low + unit - 1; low < high; low++, high--) {
+			const uint8_t byte = *low;
+
+			*low = *high;
+			*high = byte;
+		}
+}
+
 static void add_payload(struct request *request, uint32_t bytes)
 {
+	static uint8_t source[MAX_REQUEST_BYTES];
+
 	add_buffer(request, bytes, true);
 	request->payload = noise + below(MAX_REQUEST_BYTES);
-	buffer_write(&request->buffer, request->payload, bytes);
+	maybe_swap(request);
+	request_swap(request, memcpy(source, request->payload, bytes));
+	buffer_write(&request->buffer, source, bytes);
 	if (bytes <= WEFT_MAX_INLINE_BYTES && chance(0.4))
 		request->posted.flags |= WEFT_INLINE;
 	if (chance(0.3)) {
@@ -244,6 +276,7 @@ static struct request *draw_request(struct end *end, enum weft_op op)
 		add_buffer(request, aim(request, draw_bytes(), 1, WEFT_ACCESS_READ), true);
 		request->fetches = true;
 		request->posted.flags = chance(0.3) ? WEFT_RELAXED : 0;
+		maybe_swap(request);
 	} else {
 		draw_atomic(request);
 	}
