@@ -1,3 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+subdir('weft-info')
 subdir('weft-perf')
+
+install_data('wireshark/weft.lua', install_dir: get_option('datadir') / 'weft')

@@ -15,6 +15,7 @@
 		libhwloc-dev
 		libibverbs-dev
 		libisal-dev
+		libjansson-dev
 		libnuma-dev
 		librdmacm-dev
 		libssl-dev
@@ -25,12 +26,14 @@
 	)
 	[[ $(uname -m) != x86_64 ]] || build_packages+=(libipsec-mb-dev)
 	test_packages=(
+		dpdk-dev
 		ethtool
 		iproute2
 		iputils-ping
 		libcunit1-dev
 		nftables
 		python3
+		tshark
 	)
 	lint_packages=(
 		clang-format
@@ -38,6 +41,7 @@
 		cppcheck
 		flake8
 		git
+		lua-check
 		mypy
 		shellcheck
 	)

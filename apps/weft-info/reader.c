@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Asking a running process, through the socket "@weft/PID" that its library serves. */
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "info.h"
+
+enum {
+	PATIENCE_S = 5,
+	MAX_REPLY_BYTES = 16384,
+};
+
+static enum status find_only_process(pid_t *pid)
+{
+	FILE *sockets = fopen("/proc/net/unix", "re");
+	char line[256];
+	char all[256] = "";
+	bool several = false;
+
+	if (sockets == NULL)
+		return complain(STATUS_FAILED, "can't read /proc/net/unix: give --watch a PID");
+	while (fgets(line, sizeof(line), sockets) != NULL) {
+		/* Its readers' connections have the same name, but not the flag of a listener. */
+		const char *name =
+			strstr(line, " 00010000 ") != NULL ? strstr(line, " @weft/") : NULL;
+
+		if (name == NULL)
+			continue;
+		several = *pid != 0;
+		*pid = (pid_t)strtol(name + strlen(" @weft/"), NULL, 10);
+		snprintf(all + strlen(all), sizeof(all) - strlen(all), " %d", *pid);
+	}
+	fclose(sockets);
+	if (several)
+		return complain(STATUS_USAGE, "give --watch one of the processes that use Weft:%s",
+				all);
+	return *pid != 0 ? STATUS_OK
+			 : complain(STATUS_FAILED,
+				    "no process in this network namespace has a Weft context open");
+}
+
+static json_t *receive(int fd)
+{
+	char text[MAX_REPLY_BYTES];
+	const ssize_t length = recv(fd, text, sizeof(text), 0);
+
+	return length > 0 ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
+}
+
+static enum status greet(pid_t pid, int fd)
+{
+	const struct timeval patience = {.tv_sec = PATIENCE_S};
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	const int length =
+		snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "weft/%d", pid);
+
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	if (connect(fd, (struct sockaddr *)&address,
+		    (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)) != 0)
+		return complain(
+			STATUS_FAILED,
+			"can't watch process %d: it has no Weft context open, has telemetry off, "
+			"or is in another network namespace (try nsenter -n -t %d)",
+			pid, pid);
+
+	json_t *greeting = receive(fd);
+
+	if (greeting == NULL)
+		return complain(STATUS_FAILED,
+				"process %d doesn't answer: it is stopped, is another user's, or "
+				"has too many readers",
+				pid);
+	json_decref(greeting);
+	return STATUS_OK;
+}
+
+enum status reader_open(pid_t *pid, int *fd)
+{
+	enum status status = *pid == 0 ? find_only_process(pid) : STATUS_OK;
+
+	if (status != STATUS_OK)
+		return status;
+	*fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (*fd < 0)
+		return complain(STATUS_FAILED, "can't make a socket: %s", strerror(errno));
+	status = greet(*pid, *fd);
+	if (status != STATUS_OK)
+		close(*fd);
+	return status;
+}
+
+static json_t *exchange(int fd, const char *command, const char *parameters)
+{
+	char request[128];
+	const int length = snprintf(request, sizeof(request), "%s,%s", command, parameters);
+	json_t *reply =
+		send(fd, request, (size_t)length, MSG_NOSIGNAL) == length ? receive(fd) : NULL;
+	json_t *answer = json_object_get(reply, command);
+
+	/* A late reply must not be taken for the next request's. */
+	if (reply == NULL)
+		shutdown(fd, SHUT_RDWR);
+	answer = json_object_get(answer, "error") == NULL ? json_incref(answer) : NULL;
+	json_decref(reply);
+	return answer;
+}
+
+json_t *reader_ask(int fd, const char *command, json_int_t id)
+{
+	char parameters[32];
+
+	snprintf(parameters, sizeof(parameters), "%" JSON_INTEGER_FORMAT, id);
+	return exchange(fd, command, parameters);
+}
+
+json_t *reader_list(int fd, const char *command, json_int_t id)
+{
+	json_t *ids = json_array();
+	json_int_t from = 0;
+
+	do {
+		char parameters[64];
+
+		snprintf(parameters, sizeof(parameters),
+			 "%" JSON_INTEGER_FORMAT ",%" JSON_INTEGER_FORMAT, id, from);
+
+		json_t *page =
+			exchange(fd, command, id >= 0 ? parameters : strchr(parameters, ',') + 1);
+
+		if (page == NULL) {
+			json_decref(ids);
+			return NULL;
+		}
+		json_array_extend(ids, json_object_get(page, "ids"));
+		from = json_integer_value(json_object_get(page, "next"));
+		json_decref(page);
+	} while (from != 0);
+	return ids;
+}
