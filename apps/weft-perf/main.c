@@ -2,6 +2,7 @@
 
 /* weft-perf measures Weft's rate and latency, as a client, a server or both. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "console.h"
 #include "raw.h"
@@ -72,8 +73,9 @@ int main(int argc, char **argv)
 
 	if (status != STATUS_OK || options.answered)
 		return (int)status;
-	/* A failure gets one line, which is this program's own. WEFT_LOG still overrides this. */
-	weft_log_set(WEFT_LOG_NONE, NULL, NULL);
+	/* A peer's death gets one line, this program's own; but a capture's gaps must be told. */
+	if (options.capture == NULL && getenv("WEFT_CAPTURE") == NULL)
+		weft_log_set(WEFT_LOG_NONE, NULL, NULL);
 	catch_signals();
 	status = station_open(&station, &options) ?: operate(&station, &options);
 	station_close(&station);

@@ -54,11 +54,14 @@ static int claim(struct capture_file *file)
 
 int weft_capture_file_open(struct capture_file *file, const char *path)
 {
+	struct stat status;
 	int cause;
 
 	pthread_mutex_lock(&naming_lock);
 
-	unsigned number = strcmp(path, last_path) == 0 ? last_number : 0;
+	/* Any number of captures can share a device, such as /dev/null. */
+	const bool is_device = stat(path, &status) == 0 && S_ISCHR(status.st_mode);
+	unsigned number = !is_device && strcmp(path, last_path) == 0 ? last_number : 0;
 
 	do {
 		choose_name(file, path, ++number);

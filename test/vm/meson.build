@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-# Only `run` starts this, in the guest.
+# Only `run` starts these, in the guest.
+executable('attributes', files('attributes.c'), harness_main, dependencies: harness_dep)
 if dpdk_dep.found()
     executable('placement', files('placement.c'), harness_main,
             include_directories: lib_include,
