@@ -9,12 +9,13 @@ weft.prefs.verify = Pref.bool("Verify CRCs", true, "Slow on a large capture")
 local HEADER_BYTES, HANDSHAKE_BYTES, RECORD_HEADER_BYTES = 32, 64, 8
 local ETHER_TYPE, ETHER_HEADER_BYTES = 0x88b5, 8
 local FOLLOWED, GAPS, FIRST_FLOWLESS = 0x20, 0x40, 0x80
+local KEYED = 2
 local LONG, IMMEDIATE, INVALIDATE, TAGGED, ANNOUNCE = 2, 4, 8, 0x4000, 0x8000
 
 local packet_types = {
     [0] = "DATA", "ACK", "PING", "PROBE", "PROBE_ACK", "PIECE", "GOODBYE",
     [0x80] = "HELLO", [0x81] = "COOKIE", [0x82] = "JOIN", [0x83] = "WELCOME",
-    [0x84] = "DECLINE", [0x85] = "RESET",
+    [0x84] = "DECLINE", [0x85] = "RESET", [0x86] = "CHALLENGE", [0x87] = "PROOF",
 }
 local record_types = {
     [0] = "SEND", "WRITE", "READ", "ATOMIC", "MORE", "RESULT", "RESULT_FAILED", "OPEN",
@@ -25,7 +26,8 @@ local causes = {
     [0] = "none", "wait", "key not live", "outside the key's range", "right not granted",
     "misaligned", "too long for the receive", "foreign long double", "try another port",
     "rejected", "not listening", "too many QPs", "too many pending", "too many peers",
-    "no common version", "aborted", "announce it instead",
+    "no common version", "aborted", "announce it instead", "another key", "needs a key",
+    "has no key",
 }
 local atomic_ops = {
     [0] = "min", "max", "sum", "prod", "lor", "land", "lxor", "bor", "band", "bxor", "read",
@@ -51,7 +53,7 @@ local function flag(name, title, bytes, mask)
     fields[name] = ProtoField.bool("weft." .. name, title, 8 * bytes, nil, mask)
 end
 
-number("check", "CRC32C", 4, base.HEX)
+number("check", "Check", 4, base.HEX)
 number("type", "Type", 1, base.DEC, packet_types)
 flag("followed", "Followed", 1, FOLLOWED)
 flag("gaps", "Gaps", 1, GAPS)
@@ -109,6 +111,8 @@ number("ether.length", "Length", 2)
 number("ether.kind", "Kind", 2, base.DEC, ether_kinds)
 fields.held = ProtoField.bytes("weft.held", "Held beyond the gap")
 fields.payload = ProtoField.bytes("weft.payload", "Payload")
+fields.sealed = ProtoField.bytes("weft.sealed", "Encrypted body, and the rest of the tag")
+fields.tls = ProtoField.bytes("weft.handshake.tls", "TLS flight")
 weft.fields = fields
 
 local damaged = ProtoExpert.new("weft.damaged", "The CRC is wrong",
@@ -233,7 +237,7 @@ local function add_records(tree, tvb)
     return summary
 end
 
-local function add_flow_packet(tree, tvb, name)
+local function add_flow_packet(tree, tvb, name, is_sealed)
     local delay = tvb(28, 2):le_uint()
     local summary = string.format(" flow=%d seq=%d ack=%d", tvb(5, 3):le_uint(),
         tvb(24, 2):le_uint(), tvb(26, 2):le_uint())
@@ -243,7 +247,10 @@ local function add_flow_packet(tree, tvb, name)
     add_fields(tree, tvb, 5, HEADER_BYTES, "", header_layout)
     tree:add(fields.delay_ns, tvb(28, 2), delay % 0x8000 * (delay >= 0x8000 and 65536 or 64))
     tree:add_le(fields.marks, tvb(30, 2))
-    if name == "DATA" then
+    if is_sealed then
+        add_rest(tree, fields.sealed, tvb, HEADER_BYTES, tvb:len())
+        return summary .. " [encrypted]"
+    elseif name == "DATA" then
         return summary .. add_records(tree, tvb)
     elseif name == "ACK" then
         add_rest(tree, fields.held, tvb, HEADER_BYTES, tvb:len())
@@ -254,7 +261,14 @@ local function add_flow_packet(tree, tvb, name)
     return summary
 end
 
-local function add_packet(tree, tvb)
+-- Only the handshake tells that a flow is keyed. These hold those paths, by their ports.
+local keyed = {}
+
+function weft.init()
+    keyed = {}
+end
+
+local function add_packet(tree, tvb, path)
     local name = tvb:len() >= HEADER_BYTES and packet_types[type_of(tvb)]
     if not name then
         tree:add_proto_expert_info(malformed)
@@ -263,7 +277,10 @@ local function add_packet(tree, tvb)
 
     local check = tree:add_le(fields.check, tvb(0, 4))
     tree:add(fields.type, tvb(4, 1), type_of(tvb))
-    if tvb(0, 4):uint() == 0 then
+    local is_sealed = keyed[path] and type_of(tvb) < FIRST_FLOWLESS
+    if is_sealed then
+        check:append_text(" (the start of the GCM tag)")
+    elseif tvb(0, 4):uint() == 0 then
         check:append_text(" (none, on a link in memory)")
     elseif weft.prefs.verify and tvb:len() == tvb:reported_len() and not crc_holds(tvb) then
         check:add_proto_expert_info(damaged)
@@ -271,19 +288,24 @@ local function add_packet(tree, tvb)
     end
 
     if type_of(tvb) < FIRST_FLOWLESS then
-        return name .. add_flow_packet(tree, tvb, name)
+        return name .. add_flow_packet(tree, tvb, name, is_sealed)
     end
     add_fields(tree, tvb, 5, tvb:len(), "", name == "RESET" and { "flow", "tag" } or { "flow" })
     if name ~= "RESET" then
         add_fields(tree, tvb, 8, math.min(tvb:len(), HANDSHAKE_BYTES), "handshake.",
             handshake_layout)
+        add_rest(tree, fields.tls, tvb, HANDSHAKE_BYTES, tvb:len())
+        keyed[path] = has(tvb(12, 4):le_uint(), KEYED)
     end
     return name
 end
 
 function weft.dissector(tvb, pinfo, tree)
+    local from, to = pinfo.src_port, pinfo.dst_port
+
     pinfo.cols.protocol = "Weft"
-    pinfo.cols.info = add_packet(tree:add(weft, tvb()), tvb)
+    pinfo.cols.info = add_packet(tree:add(weft, tvb()), tvb,
+        math.min(from, to) .. " " .. math.max(from, to))
     return tvb:len()
 end
 
@@ -311,6 +333,7 @@ function ether.dissector(tvb, pinfo, tree)
     for i, name in ipairs({ "source", "destination", "length", "kind" }) do
         item:add(fields["ether." .. name], tvb(2 * i - 2, 2))
     end
+    pinfo.src_port, pinfo.dst_port = tvb(0, 2):uint(), tvb(2, 2):uint()
     pinfo.cols.protocol = "Weft"
     pinfo.cols.info = ether_kinds[kind] or "Malformed"
     if kind == 0 and length > ETHER_HEADER_BYTES then

@@ -83,7 +83,9 @@ static void describe(const struct weft_context *ctx, struct weft_device_info *in
 {
 	const struct weft_device *device = ctx->device;
 
-	if (!ctx->engines[0]->node.flows.config.crc_optional)
+	if (ctx->engines[0]->node.flows.keying != NULL)
+		add_layer(info, "encryption");
+	else if (!ctx->engines[0]->node.flows.config.crc_optional)
 		add_layer(info, "crc32c");
 	for (; device->lower != NULL; device = device->lower)
 		add_layer(info, device->driver->name);

@@ -279,7 +279,7 @@ struct wf_flow *wf_flow_connect(struct wf_flow_table *table, const struct weft_a
 /* Handle a packet that wf_flow_match() found no flow for. */
 void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_packet *packet,
 			   const struct weft_address *from);
-/* Fail a flow, and tell the peer once. If that is lost, its next packet gets the same answer. */
+/* Fail a flow, and tell the peer once. If that is lost, it finds out as after a restart. */
 void wf_flow_cut(struct wf_flow_table *table, struct wf_flow *flow);
 /* Say goodbye on every flow. Each fails once the peer answers. */
 void wf_flow_leave_all(struct wf_flow_table *table);

@@ -387,7 +387,10 @@ void wf_handshake_reset(struct wf_flow_table *table, const struct weft_address *
 
 void wf_flow_cut(struct wf_flow_table *table, struct wf_flow *flow)
 {
-	if (flow->state == WF_FLOW_ESTABLISHED)
+	/* A keyed peer believes only what is sealed. */
+	if (flow->state == WF_FLOW_ESTABLISHED && table->keying != NULL)
+		wf_flow_signal(table, flow, WF_PACKET_GOODBYE, 0, NULL, 0);
+	else if (flow->state == WF_FLOW_ESTABLISHED)
 		wf_handshake_reset(table, &flow->address,
 				   &(struct wf_header){.flow_id = wf_flow_id(table, flow),
 						       .tag = flow->rx_tag});

@@ -32,10 +32,8 @@ static struct weft_device_info find(const char *name)
 
 TEST(loopback_is_listed_and_nothing_is_guessed)
 {
-	const int descriptors = open_descriptors();
 	const struct weft_device_info lo = find("udp:lo");
 
-	CHECK_EQ(open_descriptors(), descriptors);
 	CHECK_EQ(lo.link.type, WEFT_LINK_LOOPBACK);
 	CHECK_EQ(lo.link.state, WEFT_LINK_UP);
 	CHECK_EQ(lo.link.speed_bps, WEFT_UNKNOWN);

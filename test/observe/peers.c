@@ -2,6 +2,7 @@
 
 /* What the API tells of peers, and cutting one off. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/harness.h"
 
@@ -126,6 +127,22 @@ TEST(one_call_cuts_a_peer_off_and_spares_the_others)
 	CHECK_WORKS(bystander);
 	CHECK_ERROR(weft_disconnect(client.ctx, server.info.address), -ENOENT);
 	CHECK_WORKS(pair_beside(p));
+}
+
+TEST(a_peer_with_a_key_hears_of_it_too)
+{
+	static char path[64];
+
+	snprintf(path, sizeof(path), "/tmp/weft-observe-%d.key", getpid());
+	CHECK_OK(weft_key_file_create(path));
+	client.attr.key_file = server.attr.key_file = path;
+
+	const struct pair p = pair_open();
+
+	unlink(path);
+	CHECK_EQ(weft_disconnect(client.ctx, server.info.address), 1);
+	EXPECT_CLOSED(p.client, -ECANCELED);
+	EXPECT_CLOSED(p.server, -ECONNRESET);
 }
 
 static void keep_reading(void *unused)
