@@ -42,17 +42,21 @@ static bool cut(struct wf_engine *engine, const struct target *target, uint32_t 
 	struct wf_flow_table *table = &engine->node.flows;
 
 	wf_lock_borrow(&engine->lock);
+	wf_engine_read_clock(engine);
+	/* What was posted before the call ends with the peer, not as if posted to a closed QP. */
+	for (uint32_t i = 0; engine->serves_rings && i < engine->channel_count; i++)
+		wf_client_consume(&engine->node, &engine->channels[i]->ops.client,
+				  &engine->channels[i]->submitted, UINT32_MAX);
 
 	const bool is_there =
 		wf_peek_next_flow(table, id - 1) == id && is_meant(target, &table->flows[id]);
 
 	if (is_there) {
-		wf_engine_read_clock(engine);
 		wf_flow_cut(table, &table->flows[id]);
 		wf_reap_failed(&engine->node);
-		wf_engine_transmit(engine, 0);
-		wf_sleepers_wake(engine);
 	}
+	wf_engine_transmit(engine, 0);
+	wf_sleepers_wake(engine);
 	wf_lock_return(&engine->lock);
 	return is_there;
 }

@@ -29,11 +29,19 @@ static void sink(void *argument, enum weft_log_level level, const char *line)
 		nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
+static void close_both(void)
+{
+	host_close(&client);
+	host_close(&server);
+}
+
 static void listen_at(enum weft_log_level level)
 {
 	if (getenv("WEFT_LOG") != NULL)
 		skip("WEFT_LOG overrides the level");
 	weft_log_set(WEFT_LOG_NONE, NULL, NULL);
+	/* They may have lines left from an earlier test. */
+	close_both();
 	memset(&heard, 0, sizeof(heard));
 	weft_log_set(level, sink, &lock);
 }
@@ -54,12 +62,6 @@ static void lose_client(struct pair p)
 	CHECK_EQ(weft_disconnect(client.ctx, server.info.address), 1);
 	EXPECT_CLOSED(p.client, -ECANCELED);
 	EXPECT_CLOSED(p.server, -ECONNRESET);
-}
-
-static void close_both(void)
-{
-	host_close(&client);
-	host_close(&server);
 }
 
 TEST(an_orderly_life_is_silent)
@@ -94,10 +96,12 @@ TEST(a_storm_of_deaths_is_summed_up)
 		DEATHS = 30
 	};
 	const uint64_t start_ns = now_ns();
-	struct pair p = pair_open();
 	unsigned long told = 0;
 
 	listen_at(WEFT_LOG_ERROR);
+
+	struct pair p = pair_open();
+
 	for (int i = 0; i < DEATHS; i++, p = pair_beside(p))
 		lose_client(p);
 	pair_abort(p);

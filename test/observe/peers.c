@@ -6,6 +6,13 @@
 
 #include "common/harness.h"
 
+/* Hosts with default attributes are kept from test to test, and with them their peers. */
+static struct pair first_contact(void)
+{
+	client.attr.max_peers = 64;
+	return pair_open();
+}
+
 static struct weft_peer_info first_peer(const struct host *host)
 {
 	struct weft_peer_info peer = {.struct_bytes = sizeof(peer)};
@@ -30,7 +37,7 @@ static void check_stalls_have_ended(void)
 
 TEST(a_peer_has_its_address_path_and_qps)
 {
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 	const struct pair second = pair_beside(p);
 
 	CHECK_WORKS(p);
@@ -48,7 +55,7 @@ TEST(a_peer_has_its_address_path_and_qps)
 
 TEST(a_missing_receive_is_timed_while_it_lasts)
 {
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 
 	POST(p.client, SEND("late", 5), .id = 1);
 	AWAIT(first_peer(&client).stalled_receives_ns >= 20000000);
@@ -65,7 +72,7 @@ TEST(a_long_path_stalls_on_the_window_and_loss_is_counted)
 	client.attr.fault = "delay_us=20000,loss=0.1";
 
 	const struct region *target = region_open(256 * KIB);
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 
 	POST(p.client, WRITE(noise(256 * KIB), 256 * KIB, target->key, 0), .id = 1);
 	AWAIT(first_peer(&client).queued_bytes >= 1000);
@@ -86,7 +93,7 @@ TEST(a_write_behind_a_long_read_stalls_on_credits)
 	server.attr.fault = "delay_us=10000";
 
 	const struct region *target = region_open(8 * KIB);
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 
 	POST(p.client, READ(blank(8 * KIB), 8 * KIB, target->key, 0), .id = 1);
 	POST(p.client, WRITE("word", 5, target->key, 0), .id = 2);
@@ -98,7 +105,7 @@ TEST(a_write_behind_a_long_read_stalls_on_credits)
 
 TEST(an_abort_ends_a_stall)
 {
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 	const struct pair doomed = pair_beside(p);
 
 	POST(doomed.client, SEND("never", 6), .id = 1);
@@ -112,7 +119,7 @@ TEST(an_abort_ends_a_stall)
 
 TEST(one_call_cuts_a_peer_off_and_spares_the_others)
 {
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 	const struct pair bystander = join(p.client.channel, p.client.channel);
 	char text[256];
 
@@ -137,7 +144,7 @@ TEST(a_peer_with_a_key_hears_of_it_too)
 	CHECK_OK(weft_key_file_create(path));
 	client.attr.key_file = server.attr.key_file = path;
 
-	const struct pair p = pair_open();
+	const struct pair p = first_contact();
 
 	unlink(path);
 	CHECK_EQ(weft_disconnect(client.ctx, server.info.address), 1);
@@ -157,7 +164,7 @@ static void keep_reading(void *unused)
 
 TEST(peers_can_be_read_while_they_come_and_go)
 {
-	struct pair p = pair_open();
+	struct pair p = first_contact();
 	char every_port[WEFT_ADDRESS_BYTES];
 
 	snprintf(every_port, sizeof(every_port), "%.*s:*",
