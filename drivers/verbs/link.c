@@ -3,7 +3,6 @@
 /* The life of a link, as librdmacm's events drive it. All of it runs on the connector. */
 #include <errno.h>
 #include <netinet/ip.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -138,7 +137,7 @@ static int open_lane(struct verbs_link *link, const struct verbs_lane_shape *sha
 	int error = weft_verbs_lane_open(link->lane, link->id, device->pd, shape);
 
 	if (error != 0 && !device->has_warned) {
-		fprintf(stderr, "weft: a peer is left unconnected: %s\n", weft_last_error());
+		weft_log(WEFT_LOG_ERROR, "a peer is left unconnected: %s", weft_last_error());
 		device->has_warned = true;
 	}
 	return error;
