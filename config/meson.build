@@ -17,6 +17,9 @@ add_project_arguments(cc.get_supported_arguments(
         '-Wwrite-strings',
 ), language: 'c')
 
+# The static library must also link without LTO, so all of its objects carry machine code.
+archive_args = cc.get_supported_arguments('-ffat-lto-objects')
+
 public_include = include_directories('../lib/include')
 
 threads_dep = dependency('threads')

@@ -31,7 +31,7 @@ foreach name : drivers
     driver_deps += deps
     driver_libs += static_library('weft_' + name, sources,
             include_directories: driver_include,
-            c_args: cflags,
+            c_args: [cflags, archive_args],
             dependencies: deps,
             pic: true)
 endforeach

@@ -112,8 +112,8 @@ libweft = both_libraries('weft', protocol_sources, transform_sources, runtime_so
             '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
             cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt',
                     # Or GCC takes the end of a long inlined path for cold, and copies by rep movs.
-                    '--param=hot-bb-frequency-fraction=1000000',
-                    '-ffat-lto-objects'),
+                    '--param=hot-bb-frequency-fraction=1000000'),
+            archive_args,
         ],
         dependencies: lib_deps,
         link_whole: driver_libs,
