@@ -23,13 +23,13 @@
 
 static bool read_line(const char *path, char *text, size_t text_bytes)
 {
+	memset(text, 0, text_bytes);
+
 	FILE *file = fopen(path, "re");
 	const bool has_line = file != NULL && fgets(text, (int)text_bytes, file) != NULL;
 
 	if (file != NULL)
 		fclose(file);
-	if (!has_line)
-		text[0] = '\0';
 	text_trim(text);
 	return has_line;
 }

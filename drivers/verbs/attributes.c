@@ -96,6 +96,9 @@ static void describe_port(const char *name, struct specific *own, struct weft_de
 			own->port);
 	describe_hardware(name, info);
 	describe_link(name, own, &info->link);
+	/* A software device makes its rate up. */
+	if (info->bus.type == WEFT_BUS_VIRTUAL && own->interface[0] == '\0')
+		info->link.speed_bps = WEFT_UNKNOWN;
 	memcpy(info->specific, own, sizeof(*own));
 	info->specific_bytes = sizeof(*own);
 }

@@ -105,7 +105,7 @@ PEEKS uint32_t wf_peek_next_flow(const struct wf_flow_table *table, uint32_t aft
 
 PEEKS struct weft_address wf_peek_address(const struct wf_flow *flow)
 {
-	struct weft_address address;
+	struct weft_address address = {0};
 
 	for (size_t i = 0; i < sizeof(address); i++)
 		((uint8_t *)&address)[i] = PEEK(((const uint8_t *)&flow->address)[i]);

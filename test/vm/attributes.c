@@ -94,6 +94,7 @@ TEST(verbs_devices_have_their_link_and_protocol)
 	char text[256];
 
 	CHECK_EQ(iwarp.link.protocols, WEFT_PROTOCOL_IWARP);
+	CHECK_EQ(iwarp.link.speed_bps, WEFT_UNKNOWN);
 	CHECK_WORKS(pair_open());
 
 	const struct weft_device_info roce[] = {listed(&setup.client), opened(&client)};
