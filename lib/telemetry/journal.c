@@ -94,6 +94,8 @@ void wf_journal_update(struct wf_journal *journal, const struct weft_context *ct
 		     slot < WF_DEATH_SLOTS && wf_deaths_take(&ctx->engines[i]->node.deaths, &death);
 		     slot++)
 			log_death(journal, ctx, &death);
+	if (journal->period_end_ns == 0 && now_ns != WF_NEVER)
+		journal->period_end_ns = now_ns + PERIOD_NS;
 	if (now_ns < journal->period_end_ns)
 		return;
 	sum_up_deaths(journal, ctx, false);
