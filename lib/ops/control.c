@@ -68,7 +68,7 @@ bool wf_control_emit(struct wf_node *node, struct wf_peer *peer)
 		write_answer(node, traffic, qp);
 	} else if (qp->flags & WF_QP_OWES_REFUSE) {
 		write_refusal(traffic, qp, WF_RECORD_REFUSE, qp->cause);
-		wf_refusal_sent(node, qp);
+		wf_debt_paid(node, qp, WF_QP_OWES_REFUSE);
 	} else if (qp->flags & WF_QP_OWES_PULL) {
 		wf_pull_emit(node, traffic, qp);
 	} else if (qp->flags & WF_QP_OWES_RESUME) {

@@ -314,7 +314,7 @@ void wf_pull_emit(struct wf_node *node, struct wf_traffic *traffic, struct wf_qp
 	}
 	if (busy->to_pull != NULL || busy->pulled != 0)
 		return;
-	wf_qp_change(node, qp, WF_QP_OWES_PULL, 0);
+	wf_debt_paid(node, qp, WF_QP_OWES_PULL);
 	wf_tags_settle(node, qp);
 	wf_drain_check(node, qp);
 }

@@ -17,12 +17,12 @@ void wf_refuse(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause, uint
 	wf_qp_owe_refusal(node, qp, 0, WF_QP_DISCARDING | WF_QP_OWES_REFUSE | wants);
 }
 
-void wf_refusal_sent(struct wf_node *node, struct wf_qp *qp)
+void wf_debt_paid(struct wf_node *node, struct wf_qp *qp, enum wf_qp_flags debt)
 {
 	const bool has_receive =
 		qp->flags & WF_QP_WANTS_RECEIVE && wf_receives_of(node, qp)->receives.first != NULL;
 
-	wf_qp_change(node, qp, WF_QP_OWES_REFUSE | (has_receive ? WF_QP_WANTS_RECEIVE : 0),
+	wf_qp_change(node, qp, debt | (has_receive ? WF_QP_WANTS_RECEIVE : 0),
 		     has_receive ? WF_QP_OWES_RESUME : 0);
 }
 

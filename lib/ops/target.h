@@ -14,8 +14,11 @@
 
 /* Refuse the QP's next request. With WF_CAUSE_WAIT, `wants` is a flag that says until when. */
 void wf_refuse(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause, uint32_t wants);
-/* A refusal has gone out: resume the sender at once if what it lacked has come meanwhile. */
-void wf_refusal_sent(struct wf_node *node, struct wf_qp *qp);
+/*
+ * A record that the QP owed has gone out. Until now it was not among a shared queue's waiters, so
+ * resume its sender at once if the receive that it lacked has come meanwhile.
+ */
+void wf_debt_paid(struct wf_node *node, struct wf_qp *qp, enum wf_qp_flags debt);
 /* The QP stops discarding. */
 bool wf_restart(struct wf_node *node, struct wf_qp *qp);
 

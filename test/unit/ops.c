@@ -44,6 +44,41 @@ static void a_send_without_a_receive_is_refused_then_resumed(void)
 	CU_ASSERT(ends(0, 0) && message == 'a');
 }
 
+static void a_shared_receive_posted_while_a_pull_is_owed_resumes_the_qp(void)
+{
+	static char message;
+	static const uint8_t announcement[16] = {1}; /* One byte, with cookie 0 and tag 0. */
+	struct weft_qp_attr attr = {0};
+
+	CU_ASSERT_FATAL(
+		wf_shared_open(&rig.node, &rig.channel.client, NULL, &attr.shared_receives) == 0);
+
+	const weft_qp qp = accept_qp_with(&attr);
+	struct weft_request receive = {
+		.op = WEFT_OP_RECV_TAGGED,
+		.qp = attr.shared_receives,
+		.buffer = &message,
+		.length_bytes = 1,
+	};
+
+	peer_record(WF_RECORD_SEND, qp, WF_RECORD_TAGGED | WF_RECORD_ANNOUNCE, announcement,
+		    sizeof(announcement));
+	peer_record(WF_RECORD_SEND, qp, 0, (const uint8_t *)"a", 1);
+	capture(0);
+	CU_ASSERT(sent_record(0).type == WF_RECORD_REFUSE);
+	post(receive);
+	receive.op = WEFT_OP_RECV;
+	post(receive);
+	capture(0);
+
+	struct wf_record record = sent_record(0);
+
+	CU_ASSERT(record.type == WF_RECORD_PULL);
+	CU_ASSERT(wf_record_decode(record.body + record.body_bytes,
+				   rig.sent[0].bytes + rig.sent[0].length_bytes, &record) &&
+		  record.type == WF_RECORD_RESUME);
+}
+
 static void an_acknowledgement_waits_for_the_refusals_before_it(void)
 {
 	const weft_qp qp = accept_qp();
@@ -128,6 +163,7 @@ static void a_flood_of_connects_ends_its_flow_while_slots_remain_for_others(void
 
 CU_TestInfo ops_tests[] = {
 	TEST(a_send_without_a_receive_is_refused_then_resumed),
+	TEST(a_shared_receive_posted_while_a_pull_is_owed_resumes_the_qp),
 	TEST(an_acknowledgement_waits_for_the_refusals_before_it),
 	TEST(a_close_says_which_requests_were_executed),
 	TEST(a_word_that_records_cut_in_two_lands_whole),

@@ -55,18 +55,22 @@ bool no_completion(void)
 	return wf_channel_collect(&rig.channel, &next, 1) == 0;
 }
 
-weft_qp accept_qp(void)
+weft_qp accept_qp_with(const struct weft_qp_attr *attr)
 {
 	peer_record(WF_RECORD_OPEN, PEER_QP_ID, 0, NULL, 0);
 
 	const weft_qp qp = completion().qp;
 
-	CU_ASSERT_FATAL(wf_accept(&rig.node, &rig.channel.client, qp, &(struct weft_qp_attr){0}) ==
-			0);
+	CU_ASSERT_FATAL(wf_accept(&rig.node, &rig.channel.client, qp, attr) == 0);
 	rig_run(&rig, 0);
 	rig_run(&rig, 10 * WF_US);
 	peer_acknowledges();
 	return qp;
+}
+
+weft_qp accept_qp(void)
+{
+	return accept_qp_with(&(struct weft_qp_attr){0});
 }
 
 uint64_t register_memory(void *memory, size_t bytes, uint32_t access)

@@ -30,6 +30,7 @@ enum {
 
 /* Have the peer open a QP on its flow, accept it, and acknowledge that. */
 weft_qp accept_qp(void);
+weft_qp accept_qp_with(const struct weft_qp_attr *attr);
 uint32_t id_of(weft_qp qp);
 uint64_t register_memory(void *memory, size_t bytes, uint32_t access);
 void post(struct weft_request request);
