@@ -36,7 +36,8 @@ man_pages = {}
 # Each optional part says here whether it was built, and if not, why.
 components = {}
 
-transform_deps = [dependency('libssl', version: '>= 3.0'), dependency('libcrypto')]
+transform_deps = [dependency('libssl', version: '>= 3.0'), dependency('libcrypto'),
+        dependency('liblz4')]
 ipsec_mb_dep = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: false)
 if ipsec_mb_dep.found()
     transform_deps += ipsec_mb_dep

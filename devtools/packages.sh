@@ -16,6 +16,7 @@
 		libibverbs-dev
 		libisal-dev
 		libjansson-dev
+		liblz4-dev
 		libnuma-dev
 		librdmacm-dev
 		libssl-dev

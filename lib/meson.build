@@ -37,6 +37,7 @@ protocol_sources = files(
         'ops/ledger.c',
         'ops/match.c',
         'ops/node.c',
+        'ops/pack.c',
         'ops/post.c',
         'ops/qp.c',
         'ops/receive.c',
@@ -56,13 +57,15 @@ protocol_sources = files(
 # What the protocol reaches through tables of functions, since it comes from libraries.
 transform_sources = files(
         'transform/cipher_openssl.c',
+        'transform/lz4.c',
         'transform/tls.c',
 )
 if ipsec_mb_dep.found()
     transform_sources += files('transform/cipher_ipsec_mb.c')
 endif
 
-runtime_sources = files(
+key_file_source = files('transform/key_file.c')
+runtime_sources = key_file_source + files(
         'device/listing.c',
         'device/registry.c',
         'device/render.c',
@@ -93,7 +96,6 @@ runtime_sources = files(
         'telemetry/report.c',
         'telemetry/server.c',
         dpdk_dep.found() ? 'telemetry/dpdk.c' : 'telemetry/no_dpdk.c',
-        'transform/key_file.c',
 )
 
 driver_list = []

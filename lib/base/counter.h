@@ -45,6 +45,7 @@ WF_INLINE void wf_count(struct wf_counter *counter, uint64_t amount)
 	X(drops_duplicate) \
 	X(drops_no_room)   \
 	X(key_refusals)    \
+	X(tx_saved_bytes)  \
 	X(rekeys)          \
 	X(peers)           \
 	X(qps)

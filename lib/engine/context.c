@@ -32,7 +32,7 @@ static int read_attr(struct weft_context_attr *attr, const struct weft_context_a
 	    LIMIT(max_held_packets, 1 << 14, 64, 1 << 24))
 		return -EINVAL;
 	if (attr->flags & ~(uint32_t)(WEFT_CONTEXT_NO_TELEMETRY | WEFT_CONTEXT_FORCE_CRC |
-				      WEFT_CONTEXT_APP_POLLS_ENGINES))
+				      WEFT_CONTEXT_APP_POLLS_ENGINES | WEFT_CONTEXT_COMPRESS))
 		return weft_fail(-EINVAL, "the context's flags %#x include an unknown one",
 				 attr->flags);
 	return 0;
@@ -109,6 +109,8 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 			},
 		.regions = &ctx->regions,
 		.roster = &ctx->roster,
+		.codec = &wf_lz4,
+		.compresses = attr->flags & WEFT_CONTEXT_COMPRESS,
 		.max_qps = attr->max_qps,
 		.max_pending = attr->max_pending,
 	};

@@ -75,6 +75,12 @@ enum weft_context_flags {
 	WEFT_CONTEXT_APP_POLLS_ENGINES = 1 << 1,
 	/** Keep it out of telemetry, as WEFT_TELEMETRY=0 in the environment does for all. */
 	WEFT_CONTEXT_NO_TELEMETRY = 1 << 2,
+	/**
+	 * Compress payloads over 512 bytes that this end sends, the results of
+	 * peers' reads included. Any peer can expand them. Packets' lengths then
+	 * tell something of their contents, even with a key.
+	 */
+	WEFT_CONTEXT_COMPRESS = 1 << 3,
 };
 
 /** How to open a context. The max_ limits apply to each engine, except for regions. */
@@ -257,6 +263,7 @@ struct weft_stats {
 	uint64_t qps;             /**< Now: QP ids in use. */
 	uint64_t key_refusals;    /**< Handshakes declined for a wrong or missing key. */
 	uint64_t rekeys;          /**< Times that a flow went on to its next sending key. */
+	uint64_t tx_saved_bytes;  /**< By compression. */
 	uint64_t tx_pinned;       /**< Packets whose payload the device could read from a region. */
 	uint64_t uptime_ns;
 	/** From a poll that found packets or requests to one that found none; sampled. */

@@ -3,6 +3,8 @@
 /* Cutting long sends and writes into records, and the order that reads impose. */
 #include "ops/emit.h"
 
+#include "ops/pack.h"
+
 enum {
 	/* Less room than this is not worth a record of its own. */
 	MIN_PART_BYTES = 128,
@@ -46,6 +48,38 @@ void wf_emit_payload(struct wf_traffic *traffic, const struct weft_request *requ
 	wf_gather(traffic->cursor - bytes, request, offset, bytes);
 }
 
+WF_INLINE void advance(struct wf_peer *peer, struct wf_work *work, uint32_t bytes)
+{
+	work->done_bytes += bytes;
+	work->state = WF_WORK_SENDING;
+	if (work->done_bytes == work->request.length_bytes)
+		wf_await_ack(peer, work);
+}
+
+/* Returns false if it has written nothing. A first record is never packed, so it goes empty. */
+static WF_NOINLINE bool emit_packed(struct wf_node *node, struct wf_peer *peer,
+				    struct wf_work *work, enum wf_record_type type, uint32_t flags)
+{
+	const struct wf_packable packable = {
+		.busy = work->busy,
+		.type = WF_RECORD_MORE,
+		.left_bytes = work->request.length_bytes - work->done_bytes,
+		.request = &work->request,
+		.offset = work->done_bytes,
+	};
+	uint32_t bytes = 0;
+
+	if (work->state == WF_WORK_QUEUED && wf_would_pack(work->busy, packable.left_bytes)) {
+		wf_emit_lead(peer, work->busy->qp, work, &work->request, type, flags, 0);
+	} else {
+		bytes = wf_pack(node, &peer->traffic, &packable);
+		if (bytes == 0)
+			return false;
+	}
+	advance(peer, work, bytes);
+	return true;
+}
+
 bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *work)
 {
 	const struct weft_request *request = &work->request;
@@ -61,6 +95,8 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 	if (!wf_flow_reserve(&node->flows, traffic, lead + WF_MIN(left, MIN_PART_BYTES),
 			     WF_IN_WINDOW))
 		return false;
+	if (unlikely(node->compresses) && emit_packed(node, peer, work, type, flags))
+		return true;
 
 	const uint32_t room = wf_flow_room(traffic) - lead;
 	uint32_t bytes = left;
@@ -80,9 +116,6 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 			wf_record_encode(traffic->cursor, WF_RECORD_MORE, qp->remote_id, 0, bytes) +
 			bytes;
 	wf_emit_payload(traffic, request, work->done_bytes, bytes);
-	work->done_bytes += bytes;
-	work->state = WF_WORK_SENDING;
-	if (bytes == left)
-		wf_await_ack(peer, work);
+	advance(peer, work, bytes);
 	return true;
 }

@@ -117,7 +117,8 @@ WF_INLINE bool wf_emit_message(struct wf_node *node, struct wf_peer *peer, struc
 	const uint32_t length = request->length_bytes;
 	const uint32_t bytes = WF_RECORD_HEADER_BYTES + wf_lead_bytes(type, flags) + length;
 
-	if (!plain && work->state != WF_WORK_QUEUED)
+	if (!plain &&
+	    (work->state != WF_WORK_QUEUED || (length > WF_SHORT_READ_BYTES && node->compresses)))
 		return wf_emit_part(node, peer, work);
 	if (unlikely(bytes > wf_flow_room(&peer->traffic))) {
 		/* A short one is not worth cutting in two. */

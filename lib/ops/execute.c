@@ -7,6 +7,7 @@
 #include "ops/initiator.h"
 #include "ops/messages.h"
 #include "ops/ops.h"
+#include "ops/pack.h"
 #include "ops/tags.h"
 #include "ops/target.h"
 
@@ -72,18 +73,6 @@ static bool execute_for_open(struct wf_node *node, struct wf_peer *peer, struct 
 	return wf_restart(node, qp) && execute_request(node, peer, qp, record);
 }
 
-static WF_NOINLINE bool execute_unusual(struct wf_node *node, struct wf_peer *peer,
-					struct wf_qp *qp, struct wf_record record)
-{
-	if (record.type == WF_RECORD_OPEN)
-		return wf_on_open(node, peer, &record);
-	if (qp == NULL || !(qp->flags & WF_QP_PEER_OPEN))
-		return false;
-	if (record.type == WF_RECORD_ACCEPT || record.type == WF_RECORD_REJECT)
-		return wf_on_answer(node, qp, &record);
-	return !(qp->flags & NOT_YET_OPEN) && execute_for_open(node, peer, qp, &record);
-}
-
 /* Land a run of results for one QP. Returns where it ends, or NULL if the peer broke the protocol.
  */
 WF_INLINE const uint8_t *take_results(struct wf_node *node, const struct wf_qp *qp,
@@ -101,6 +90,27 @@ WF_INLINE const uint8_t *take_results(struct wf_node *node, const struct wf_qp *
 		 record.qp_id == qp_id);
 	wf_retire(node, busy);
 	return at;
+}
+
+static WF_NOINLINE bool execute_unusual(struct wf_node *node, struct wf_peer *peer,
+					struct wf_qp *qp, struct wf_record record)
+{
+	if (record.type == WF_RECORD_PACKED) {
+		if (qp == NULL || !wf_unpack(node, &record))
+			return false;
+		if (record.type == WF_RECORD_RESULT && !(qp->flags & WF_QP_ENDED))
+			return take_results(node, qp, record, record.body + record.body_bytes) !=
+			       NULL;
+		if (record.type == WF_RECORD_MORE && qp->flags & WF_QP_RECEIVING)
+			return wf_execute_more(node, qp, record.body, record.body_bytes);
+	}
+	if (record.type == WF_RECORD_OPEN)
+		return wf_on_open(node, peer, &record);
+	if (qp == NULL || !(qp->flags & WF_QP_PEER_OPEN))
+		return false;
+	if (record.type == WF_RECORD_ACCEPT || record.type == WF_RECORD_REJECT)
+		return wf_on_answer(node, qp, &record);
+	return !(qp->flags & NOT_YET_OPEN) && execute_for_open(node, peer, qp, &record);
 }
 
 /* Execute one record or more. Returns where the next starts, or NULL as above. */

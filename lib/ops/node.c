@@ -5,6 +5,7 @@
 #include "ops/close.h"
 #include "ops/ops.h"
 #include "ops/receive.h"
+#include "wire/record.h"
 
 enum {
 	/* Long reads being served at once; peers that ask for more are told to ask again. */
@@ -23,6 +24,9 @@ bool wf_node_init(struct wf_node *node, const struct wf_node_config *config, uin
 
 	*node = (struct wf_node){
 		.regions = config->regions,
+		.compresses = config->compresses,
+		.codec = config->codec,
+		.block = wf_reserve(WF_MAX_BLOCK_BYTES),
 		.chores_ns = WF_NEVER,
 		.max_qps = config->max_qps,
 		.max_pending = config->max_pending,
@@ -30,7 +34,8 @@ bool wf_node_init(struct wf_node *node, const struct wf_node_config *config, uin
 		.index = config->index,
 		.channel_serial = (uint8_t)wf_siphash(&config->flow.secret, NULL, 0),
 	};
-	if (!wf_flow_table_init(&node->flows, &config->flow, sizeof(struct wf_peer), now_ns) ||
+	if (node->block == NULL ||
+	    !wf_flow_table_init(&node->flows, &config->flow, sizeof(struct wf_peer), now_ns) ||
 	    !wf_pool_init(&node->qp_pool, slots, sizeof(struct wf_qp)) ||
 	    !wf_pool_init(&node->busy_pool, slots, sizeof(struct wf_busy)) ||
 	    !wf_pool_init(&node->stream_pool, MAX_STREAMS, sizeof(struct wf_stream)) ||
@@ -44,6 +49,7 @@ bool wf_node_init(struct wf_node *node, const struct wf_node_config *config, uin
 
 void wf_node_destroy(struct wf_node *node)
 {
+	wf_unreserve(node->block, WF_MAX_BLOCK_BYTES);
 	wf_pool_destroy(&node->greeting_pool);
 	wf_pool_destroy(&node->stream_pool);
 	wf_pool_destroy(&node->busy_pool);

@@ -16,6 +16,8 @@ struct wf_node_config {
 	struct wf_flow_config flow;
 	const struct wf_regions *regions;
 	struct wf_roster *roster;
+	const struct wf_codec *codec; /* Every node expands what its peers compress. */
+	bool compresses;
 	uint32_t index;
 	uint32_t max_qps;
 	uint32_t max_pending;

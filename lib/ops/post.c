@@ -154,8 +154,10 @@ static WF_NOINLINE int post_any(struct wf_node *node, struct wf_client *client,
 }
 
 WF_INLINE int dispatch(struct wf_node *node, struct wf_client *client, struct wf_ledger *ledger,
-		       const struct weft_request *request)
+		       const struct weft_request *request, bool compresses)
 {
+	if (compresses)
+		return post_any(node, client, ledger, request);
 	if (wf_request_is_plain(request, WEFT_OP_SEND))
 		return post(node, client, ledger, request, WEFT_OP_SEND, true);
 	if (wf_request_is_plain(request, WEFT_OP_WRITE))
@@ -169,11 +171,12 @@ WF_INLINE int dispatch(struct wf_node *node, struct wf_client *client, struct wf
 	return post_any(node, client, ledger, request);
 }
 
-int wf_channel_post(struct wf_node *node, struct wf_channel *channel,
-		    const struct weft_request *requests, int count)
+WF_INLINE int post_all(struct wf_node *node, struct wf_channel *channel,
+		       const struct weft_request *requests, int count, bool compresses)
 {
 	for (const struct weft_request *request = requests; request < requests + count; request++) {
-		const int error = dispatch(node, &channel->client, &channel->ledger, request);
+		const int error =
+			dispatch(node, &channel->client, &channel->ledger, request, compresses);
 
 		if (unlikely(error != 0))
 			return request > requests ? (int)(request - requests) : error;
@@ -181,14 +184,29 @@ int wf_channel_post(struct wf_node *node, struct wf_channel *channel,
 	return count;
 }
 
-unsigned wf_client_consume(struct wf_node *node, struct wf_client *client, struct wf_ring *ring,
-			   unsigned max)
+/* The plain paths never compress, and this keeps that test out of their loops. */
+int wf_channel_post(struct wf_node *node, struct wf_channel *channel,
+		    const struct weft_request *requests, int count)
+{
+	return unlikely(node->compresses) ? post_all(node, channel, requests, count, true)
+					  : post_all(node, channel, requests, count, false);
+}
+
+WF_INLINE unsigned consume(struct wf_node *node, struct wf_client *client, struct wf_ring *ring,
+			   unsigned max, bool compresses)
 {
 	unsigned count = 0;
 
 	for (; count < max && wf_ring_peek(ring); count++, ring->position++) {
 		wf_ring_look_ahead(ring, count);
-		dispatch(node, client, NULL, &wf_ring_slot(ring)->request);
+		dispatch(node, client, NULL, &wf_ring_slot(ring)->request, compresses);
 	}
 	return count;
+}
+
+unsigned wf_client_consume(struct wf_node *node, struct wf_client *client, struct wf_ring *ring,
+			   unsigned max)
+{
+	return unlikely(node->compresses) ? consume(node, client, ring, max, true)
+					  : consume(node, client, ring, max, false);
 }

@@ -8,6 +8,7 @@
 #include "mem/keys.h"
 #include "ops/deaths.h"
 #include "ops/ledger.h"
+#include "transform/codec.h"
 
 enum wf_qp_flags {
 	/* What it is. A slot with no flags is free. */
@@ -156,6 +157,13 @@ struct wf_greeting {
 	uint8_t bytes[WEFT_MAX_PRIVATE_BYTES];
 };
 
+/* How compression has gone lately. Any values will do, so the next borrower just keeps them. */
+struct wf_packing {
+	uint32_t reach_bytes; /* How much to offer the codec. */
+	uint16_t skips;       /* Records to send before the next try. */
+	uint8_t failures;
+};
+
 /* Why a QP keeps its busy state even with no request or receive. */
 enum wf_hold {
 	WF_HOLD_INBOUND = 1 << 0,
@@ -198,6 +206,7 @@ struct wf_busy {
 	uint8_t stall; /* What the request at the cursor waits for, while it may not be sent. */
 
 	struct wf_inbound inbound;
+	struct wf_packing packing;
 
 	/* Tagged messages: as a queue; then as their source; then as their sender. */
 	struct wf_list tagged;
@@ -263,11 +272,14 @@ struct wf_node {
 	uint32_t completed;  /* Counts completions, so that a poll can tell that it made some. */
 	uint32_t client_end; /* No client has an index from here on. */
 	bool has_chores; /* Some client may have events or waiters to serve, or keys to sweep. */
+	bool compresses;
 	uint64_t chores_ns;
 	struct wf_pool qp_pool;
 	struct wf_pool busy_pool;
 	struct wf_flow_table flows;
 
+	const struct wf_codec *codec;
+	uint8_t *block; /* WF_MAX_BLOCK_BYTES, for one record at a time. */
 	struct wf_pool stream_pool;
 	struct wf_pool greeting_pool;
 	struct wf_list draining;      /* Earliest deadline first. */

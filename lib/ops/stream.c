@@ -2,6 +2,7 @@
 
 /* Serving long reads and pulls: their bytes are taken a record at a time, as the window opens. */
 #include "ops/close.h"
+#include "ops/pack.h"
 #include "ops/tags.h"
 #include "ops/target.h"
 
@@ -57,7 +58,7 @@ static void end_first(struct wf_node *node, struct wf_peer *peer, struct wf_busy
 }
 
 /* Write a read's next record, for which there is room. Returns how many bytes that settles. */
-static uint32_t emit_result(const struct wf_node *node, struct wf_traffic *traffic,
+static uint32_t emit_result(struct wf_node *node, struct wf_traffic *traffic,
 			    const struct wf_qp *qp, const struct wf_stream *stream)
 {
 	const uint32_t room = wf_flow_room(traffic) - WF_RECORD_HEADER_BYTES;
@@ -71,6 +72,18 @@ static uint32_t emit_result(const struct wf_node *node, struct wf_traffic *traff
 			wf_record_encode(traffic->cursor, WF_RECORD_RESULT_FAILED, qp->remote_id,
 					 cause << WF_RECORD_DETAIL_SHIFT, 0);
 		return bytes;
+	}
+	if (unlikely(node->compresses)) {
+		const uint32_t packed = wf_pack(node, traffic,
+						&(struct wf_packable){
+							.busy = wf_busy_of(node, qp),
+							.type = WF_RECORD_RESULT,
+							.left_bytes = bytes,
+							.shared = from,
+						});
+
+		if (packed != 0)
+			return packed;
 	}
 	/* End on a word, so that none is taken in two steps. */
 	if (bytes > room)
@@ -96,7 +109,7 @@ bool wf_stream_emit(struct wf_node *node, struct wf_peer *peer)
 		return false;
 
 	const uint32_t bytes = stream->key != 0 ? emit_result(node, traffic, qp, stream)
-						: wf_push_emit(traffic, qp, stream);
+						: wf_push_emit(node, traffic, qp, stream);
 
 	stream->addr += bytes;
 	stream->left_bytes -= bytes;

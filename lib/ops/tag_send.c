@@ -3,6 +3,7 @@
 /* The sending side of announced messages: parking them, pushing them, and their endings. */
 #include "ops/close.h"
 #include "ops/initiator.h"
+#include "ops/pack.h"
 #include "ops/tags.h"
 #include "ops/target.h"
 
@@ -125,15 +126,28 @@ bool wf_on_pull(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
 	return true;
 }
 
-uint32_t wf_push_emit(struct wf_traffic *traffic, const struct wf_qp *qp, struct wf_stream *stream)
+uint32_t wf_push_emit(struct wf_node *node, struct wf_traffic *traffic, const struct wf_qp *qp,
+		      struct wf_stream *stream)
 {
 	struct wf_parked *parked = WF_CONTAINER_OF(stream, struct wf_parked, stream);
-	const uint32_t room = wf_flow_room(traffic) - WF_RECORD_HEADER_BYTES;
-	const uint32_t bytes = WF_MIN(stream->left_bytes, room);
+	uint32_t bytes = 0;
 
-	traffic->cursor =
-		wf_record_encode(traffic->cursor, WF_RECORD_PUSH, qp->remote_id, 0, bytes) + bytes;
-	wf_emit_payload(traffic, &parked->request, (uint32_t)stream->addr, bytes);
+	if (unlikely(node->compresses))
+		bytes = wf_pack(node, traffic,
+				&(struct wf_packable){
+					.busy = parked->busy,
+					.type = WF_RECORD_PUSH,
+					.left_bytes = stream->left_bytes,
+					.request = &parked->request,
+					.offset = (uint32_t)stream->addr,
+				});
+	if (bytes == 0) {
+		bytes = WF_MIN(stream->left_bytes, wf_flow_room(traffic) - WF_RECORD_HEADER_BYTES);
+		traffic->cursor =
+			wf_record_encode(traffic->cursor, WF_RECORD_PUSH, qp->remote_id, 0, bytes) +
+			bytes;
+		wf_emit_payload(traffic, &parked->request, (uint32_t)stream->addr, bytes);
+	}
 	if (bytes == stream->left_bytes) {
 		parked->state = WF_PARKED_PUSHED;
 		parked->seq = traffic->newest->seq;

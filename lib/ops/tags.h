@@ -167,7 +167,8 @@ bool wf_parked_outlives(struct wf_node *node, const struct wf_work *work);
 bool wf_on_pull(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
 		const struct wf_record *record);
 /* Write a stream's next record, for which there is room. Returns its bytes of payload. */
-uint32_t wf_push_emit(struct wf_traffic *traffic, const struct wf_qp *qp, struct wf_stream *stream);
+uint32_t wf_push_emit(struct wf_node *node, struct wf_traffic *traffic, const struct wf_qp *qp,
+		      struct wf_stream *stream);
 bool wf_on_pulled(struct wf_node *node, const struct wf_peer *peer, struct wf_qp *qp,
 		  const struct wf_record *record);
 bool wf_parked_has(const struct wf_busy *busy, uint64_t id);

@@ -42,6 +42,8 @@ enum wf_record_type {
 	WF_RECORD_PUSH,
 	/* How many more pulled messages have landed 4. */
 	WF_RECORD_PULLED,
+	/* An LZ4 block with the body of a MORE, RESULT or PUSH. The detail is which. */
+	WF_RECORD_PACKED = 48,
 };
 
 enum wf_record_flags {
@@ -60,6 +62,8 @@ enum wf_record_flags {
 	WF_RECORD_DIRECT = 1 << 0,
 	/* Refuse, close: the request had begun to land. */
 	WF_RECORD_PARTLY = 1 << 0,
+	/* Packed: how many bytes at the end of the block are no part of that body. */
+	WF_RECORD_EXCESS = 7,
 	/* The bits from here up are a detail: a cause, or an atomic's operation and type. */
 	WF_RECORD_DETAIL_SHIFT = 7,
 };
@@ -70,6 +74,8 @@ enum {
 	WF_TARGET_BYTES = 16,
 	/* The longest read that the target serves on the spot, in one record. */
 	WF_SHORT_READ_BYTES = 512,
+	/* The most that a packed record may expand to. */
+	WF_MAX_BLOCK_BYTES = 32768,
 	/* The number of each QP's first request: like WF_FIRST_COUNT, just short of wrapping. */
 	WF_FIRST_REQUEST = 0xfff0,
 };

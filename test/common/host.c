@@ -69,6 +69,8 @@ struct weft_context_attr host_attr(const struct host *host)
 		attr.address = host->link->address;
 	if (attr.key_file == NULL)
 		attr.key_file = setup.key_file;
+	if (setup.compresses)
+		attr.flags |= WEFT_CONTEXT_COMPRESS;
 	if (attr.mtu == 0)
 		attr.mtu = setup.mtu;
 	if (attr.timeout_ms == 0 && setup.time_scale > 1)

@@ -100,7 +100,10 @@ void fill_noise(void *buffer, size_t bytes, uint64_t seed)
 
 	for (; bytes >= sizeof(word); bytes -= sizeof(word), at += sizeof(word)) {
 		memcpy(at, &word, sizeof(word));
-		word = random_next(&seed);
+		/* For a link that compresses, each word of every other 16 KiB comes eight times. */
+		if (!setup.compresses || bytes / (16 * KIB) % 2 != 0 ||
+		    bytes / sizeof(word) % 8 == 0)
+			word = random_next(&seed);
 	}
 	memcpy(at, &word, bytes);
 }

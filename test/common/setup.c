@@ -30,6 +30,7 @@ static const char usage[] =
 	"  --mode inline|ring      the channel mode (default: inline)\n"
 	"  --faults clean|lossy    lossy: 10%% loss, with reordering, doubling and damage\n"
 	"  --encrypt               give both ends a key\n"
+	"  --compress              have both ends compress, and make half of all noise repeat\n"
 	"  --seed N                for the faults and the random workloads\n"
 	"  --time-scale N          multiply every deadline and timeout, for a slow machine\n"
 	"\n"
@@ -149,6 +150,9 @@ static void apply(int letter, const char *option, const char *value)
 	case 'k':
 		setup.key_file = test_key_file();
 		break;
+	case 'z':
+		setup.compresses = true;
+		break;
 	case 'r':
 		setup.seed = parse_positive(option, value);
 		break;
@@ -177,6 +181,7 @@ int setup_parse(int argc, char **argv)
 		{"mode", required_argument, NULL, 'm'},
 		{"faults", required_argument, NULL, 'f'},
 		{"encrypt", no_argument, NULL, 'k'},
+		{"compress", no_argument, NULL, 'z'},
 		{"seed", required_argument, NULL, 'r'},
 		{"time-scale", required_argument, NULL, 't'},
 		{"eal", required_argument, NULL, 'e'},

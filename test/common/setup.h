@@ -29,6 +29,7 @@ struct setup {
 	uint64_t seed;
 	enum weft_mode mode;
 	bool lossy;
+	bool compresses;
 	const char *key_file; /**< For both ends, unless a test gives one another. */
 	bool memory_only;     /**< The link only copies memory, so it needs no CRC. */
 	bool loopback;        /**< Both ends are sockets on this host's loopback. */

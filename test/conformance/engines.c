@@ -362,12 +362,17 @@ TEST(the_counters_follow_the_traffic)
 	CHECK_EQ(sender.qps, 1);
 	CHECK_GE(sender.peers, 1);
 	RUN(p.client, WRITE(noise(bytes), bytes, region->key, 0));
-	CHECK_GE(host_stats(&client).tx_bytes - sender.tx_bytes, bytes);
-	CHECK_GE(host_stats(&server).rx_bytes - receiver.rx_bytes, bytes);
+	const uint64_t saved_bytes = host_stats(&client).tx_saved_bytes - sender.tx_saved_bytes;
+	const uint64_t sent_bytes = bytes - saved_bytes;
+
+	CHECK_EQ(saved_bytes != 0, setup.compresses);
+	CHECK_LE(saved_bytes, bytes / 2);
+	CHECK_GE(host_stats(&client).tx_bytes - sender.tx_bytes, sent_bytes);
+	CHECK_GE(host_stats(&server).rx_bytes - receiver.rx_bytes, sent_bytes);
 	CHECK_GE(host_stats(&client).tx_packets - sender.tx_packets,
-		 bytes / client.info.packet_bytes);
+		 sent_bytes / client.info.packet_bytes);
 	CHECK_GE(host_stats(&server).rx_packets - receiver.rx_packets,
-		 bytes / client.info.packet_bytes);
+		 sent_bytes / client.info.packet_bytes);
 	if (setup.lossy) {
 		CHECK_GE(host_stats(&client).retransmits, sender.retransmits + 1);
 		CHECK_GE(host_stats(&server).drops_duplicate, 1);

@@ -64,6 +64,22 @@ static void add_record(struct input *input)
 	rig_record(&rig, type, qp_id, flags, body, bytes);
 }
 
+/* A block of any length that is well formed, but for one byte that the input may change. */
+static void add_packed_record(struct input *input)
+{
+	static const uint8_t plain[WF_MAX_BLOCK_BYTES + 8];
+	const uint32_t flags = take16(input);
+	const uint32_t qp_id = take8(input) % 4;
+	uint32_t plain_bytes = (uint32_t)(take_number(input) % sizeof(plain));
+	uint8_t block[256];
+	const uint32_t bytes = wf_lz4.pack(plain, &plain_bytes, block, sizeof(block));
+	const uint32_t at = take8(input);
+
+	if (at < bytes)
+		block[at] ^= (uint8_t)take8(input);
+	rig_record(&rig, WF_RECORD_PACKED, qp_id, flags, block, bytes);
+}
+
 static void falsify_header(struct input *input)
 {
 	struct wf_header *header = &rig.peer.header;
@@ -155,7 +171,10 @@ static void step(struct input *input)
 		break;
 	default:
 		rig.peer.data_flags = choice & 64 ? WF_PACKET_FOLLOWED : 0;
-		add_record(input);
+		if (choice % 16 == 11)
+			add_packed_record(input);
+		else
+			add_record(input);
 		if (!(choice & 16))
 			rig_send_records(&rig);
 		if (!(choice & 32))
@@ -170,6 +189,7 @@ static void establish(uint32_t choice)
 					   WEFT_OP_RECV_MULTI, 1, 0, 0x90, 0};
 	struct input posts = {receives, receives + sizeof(receives)};
 
+	rig.node.compresses = choice & 8;
 	rig.peer.offer.packet_bytes = RIG_PACKET_BYTES;
 	rig.peer.offer.features = choice & 1 ? 0 : WF_FEATURE_NO_CRC;
 	rig.peer.offer.span_packets = choice & 2 ? 2 : 256;

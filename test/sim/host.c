@@ -28,6 +28,7 @@ struct sim_host_spec sim_host_defaults(void)
 		.node.flow.max_held_packets = 1 << 14,
 		.node.flow.packet_bytes = 1472,
 		.node.flow.queue_packets = 1024,
+		.node.codec = &wf_lz4,
 		.node.max_qps = 1 << 21,
 		.node.max_pending = 1 << 16,
 	};

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # The protocol on a simulated network. Its assertions stay on in every kind of build.
-sim_lib = static_library('sim', protocol_sources, transform_sources,
-        files('agenda.c', 'channel.c', 'engine.c', 'host.c', 'keys.c', 'network.c'),
+sim_sources = files('agenda.c', 'channel.c', 'engine.c', 'host.c', 'keys.c', 'network.c')
+sim_lib = static_library('sim', protocol_sources, transform_sources, sim_sources,
         c_args: '-UNDEBUG',
         include_directories: lib_include,
         dependencies: [isal_dep, transform_deps])

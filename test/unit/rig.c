@@ -27,6 +27,7 @@ void rig_open(struct rig *rig)
 		.flow.crc_optional = true,
 		.regions = &rig->regions,
 		.roster = &rig->roster,
+		.codec = &wf_lz4,
 		.max_qps = RIG_MAX_QPS,
 		.max_pending = 3,
 	};
@@ -86,7 +87,8 @@ static void require_whole_records(const struct rig_packet *packet)
 
 	for (const uint8_t *at = packet->bytes + WF_HEADER_BYTES; at != end;
 	     at = record.body + record.body_bytes)
-		RIG_REQUIRE(wf_record_decode(at, end, &record) && record.type <= WF_RECORD_PULLED);
+		RIG_REQUIRE(wf_record_decode(at, end, &record) &&
+			    (record.type <= WF_RECORD_PULLED || record.type == WF_RECORD_PACKED));
 }
 
 static void overhear(struct rig_peer *peer, const struct rig_packet *packet)

@@ -23,6 +23,7 @@ static const char usage[] = "usage: weft-sim [OPTION]...\n"
 			    "  --hosts N   up to 1024 (default: each seed picks up to 5)\n"
 			    "  --encrypt   give every host a key\n"
 			    "  --swap      have requests swap bytes\n"
+			    "  --compress  have most hosts compress, and payloads compressible\n"
 			    "  --twice     run each seed again, and require the same packets\n"
 			    "  --trace     print every action, completion and packet\n";
 
@@ -53,15 +54,11 @@ static uint64_t parse_number(const char *name, uint64_t least, uint64_t most)
 static struct options parse(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"seed", required_argument, NULL, 's'},
-		{"count", required_argument, NULL, 'c'},
-		{"hosts", required_argument, NULL, 'n'},
-		{"encrypt", no_argument, NULL, 'e'},
-		{"swap", no_argument, NULL, 'w'},
-		{"twice", no_argument, NULL, '2'},
-		{"trace", no_argument, NULL, 't'},
-		{"help", no_argument, NULL, 'h'},
-		{0},
+		{"seed", required_argument, NULL, 's'},  {"count", required_argument, NULL, 'c'},
+		{"hosts", required_argument, NULL, 'n'}, {"encrypt", no_argument, NULL, 'e'},
+		{"swap", no_argument, NULL, 'w'},        {"compress", no_argument, NULL, 'z'},
+		{"twice", no_argument, NULL, '2'},       {"trace", no_argument, NULL, 't'},
+		{"help", no_argument, NULL, 'h'},        {0},
 	};
 	struct options options = {.seed = 1, .count = 1};
 
@@ -72,7 +69,10 @@ static struct options parse(int argc, char **argv)
 			options.count = parse_number("count", 1, UINT64_MAX);
 		else if (key == 'n')
 			options.hosts = (uint32_t)parse_number("hosts", 1, SIM_MAX_STATIONS);
-		options.transforms |= key == 'e' ? ENCRYPT : key == 'w' ? SWAP : 0;
+		options.transforms |= key == 'e'   ? ENCRYPT
+				      : key == 'w' ? SWAP
+				      : key == 'z' ? COMPRESS
+						   : 0;
 		options.twice |= key == '2';
 		options.traces |= key == 't';
 		if (key == 'h' || key == '?') {

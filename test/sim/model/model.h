@@ -140,6 +140,7 @@ struct machine {
 enum transform {
 	ENCRYPT = 1 << 0,
 	SWAP = 1 << 1,
+	COMPRESS = 1 << 2,
 };
 
 /* One run. */

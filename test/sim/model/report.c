@@ -52,9 +52,10 @@ void trace_packet(const struct sim_packet *packet)
 /* Not safe in a signal handler in general, but the process is ending and has one thread. */
 static void print_replay(void)
 {
-	printf("FAILED: replay with --seed %" PRIu64 " --hosts %u%s%s --trace\n", world.seed,
+	printf("FAILED: replay with --seed %" PRIu64 " --hosts %u%s%s%s --trace\n", world.seed,
 	       world.machine_count, world.transforms & ENCRYPT ? " --encrypt" : "",
-	       world.transforms & SWAP ? " --swap" : "");
+	       world.transforms & SWAP ? " --swap" : "",
+	       world.transforms & COMPRESS ? " --compress" : "");
 	fflush(stdout);
 }
 

@@ -21,7 +21,7 @@ void *grow(void *array, uint32_t count, size_t element_bytes)
 	return array;
 }
 
-static void make_noise(void)
+static void make_noise(bool compressible)
 {
 	static struct sim_random random;
 
@@ -29,6 +29,10 @@ static void make_noise(void)
 		return;
 	for (size_t i = 0; i < sizeof(noise); i += sizeof(uint64_t))
 		wf_store64(noise + i, sim_random_next(&random));
+	/* Long stretches that repeat, between long ones that don't. */
+	for (size_t i = 0; compressible && i < sizeof(noise); i++)
+		if (i % 50000 >= 10000 && i % (50 << i / 50000 * 2) >= 23)
+			noise[i] = noise[i - 23];
 }
 
 static double maybe_percent(double likelihood, uint32_t most)
@@ -189,6 +193,8 @@ static void create_machines(void)
 		spec->bounces = chance(0.5);
 		spec->node.flow.crc_optional = !damages && chance(0.7);
 		draw_limits(&spec->node);
+		spec->node.codec = &wf_lz4;
+		spec->node.compresses = world.transforms & COMPRESS && chance(0.8);
 		if (world.transforms & ENCRYPT)
 			draw_keys(spec);
 	}
@@ -204,7 +210,7 @@ static void create_machines(void)
 
 void world_create(uint64_t seed, uint32_t hosts, unsigned transforms, bool traces)
 {
-	make_noise();
+	make_noise(transforms & COMPRESS);
 	world = (struct world){
 		.random = {seed}, .seed = seed, .traces = traces, .transforms = transforms};
 	world.machine_count = (uint32_t)ONE_OF(1, 2, 2, 2, 2, 3, 3, 5);
