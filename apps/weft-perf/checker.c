@@ -59,12 +59,14 @@ static struct weft_request build(struct client *client, uint32_t index)
 		if (work->verify)
 			memset(client->sink + offset, 0xff, request.length_bytes);
 	} else {
-		if (work->verify)
+		if (work->verify) {
 			payload_fill(client->source + offset, work->size_bytes,
 				     work->session ^ slot->ticket);
+			payload_swap(client->source + offset, work->size_bytes, work->swap_bytes);
+		}
 		request = client_request(client, slot->op, offset,
 					 region->write_offset + run_slot * work->size_bytes);
-		request.flags = work->verify || slot->op != OP_WRITE ? WEFT_IMMEDIATE : 0;
+		request.flags |= work->verify || slot->op != OP_WRITE ? WEFT_IMMEDIATE : 0;
 		request.immediate = slot->ticket;
 	}
 	request.id = index;
@@ -158,6 +160,9 @@ static void take_completion(struct client *client, uint32_t index)
 	}
 	if (slot->op != OP_RPC)
 		record_latency(client, slot);
+	if (work->verify && slot->op == OP_READ)
+		payload_swap(client->sink + slot_offset(client, index), work->size_bytes,
+			     work->swap_bytes);
 	if (work->verify && slot->op == OP_READ &&
 	    memcmp(client->sink + slot_offset(client, index),
 		   client->checker.readable + slot->read_offset, work->size_bytes) != 0)

@@ -67,6 +67,8 @@ struct weft_request client_request(const struct client *client, enum op op, size
 	else
 		request.source = client->source + local_offset;
 
+	if (op != OP_FETCH_ADD)
+		request.flags = workload_swap_flag(work);
 	if (op == OP_READ || op == OP_WRITE) {
 		request.op = op == OP_READ ? WEFT_OP_READ : WEFT_OP_WRITE;
 		request.key = client->key;
@@ -115,7 +117,8 @@ static bool allocate(struct client *client)
 	client->qps = calloc(share->qps, sizeof(*client->qps));
 	if (client->source == NULL || client->sink == NULL || client->qps == NULL)
 		return false;
-	payload_fill(client->source, client->source_bytes, work->session);
+	if (!work->zeros)
+		payload_fill(client->source, client->source_bytes, work->session);
 	inbox_plan(&client->inbox, work, workload_has(work, OP_RPC) ? work->size_bytes : 0,
 		   workload_has_answers(work) ? share->depth : 0, DEFAULT_CHANNEL_DEPTH);
 	return inbox_open(&client->inbox, client->channel, NULL) == 0;

@@ -181,8 +181,11 @@ static enum status open_context(struct endpoint *end)
 		.device = LENDER,
 		.capture = options->capture,
 		.fault = options->fault,
+		.key_file = options->key_files[0],
+		.second_key_file = options->key_files[1],
 		.flags = WEFT_CONTEXT_APP_POLLS_ENGINES |
-			 (options->crc ? WEFT_CONTEXT_FORCE_CRC : 0),
+			 (options->crc ? WEFT_CONTEXT_FORCE_CRC : 0) |
+			 (options->compress ? WEFT_CONTEXT_COMPRESS : 0),
 		.engines = options_all_engines(options),
 		.timeout_ms = options->timeout_ms,
 	};

@@ -27,6 +27,9 @@
 	X(ENGINES, "engines", "N", "engines at this end (1)")                                 \
 	X(MODE, "mode", "inline|ring", "who runs the engines (inline)")                       \
 	X(CRC, "crc", "", "check a CRC even on a memory-only link")                           \
+	X(KEY_FILE, "key-file", "FILE",                                                       \
+	  "encrypt, with a key from weft-info --new-key; at most two")                        \
+	X(COMPRESS, "compress", "", "compress what this end sends")                           \
 	X(TIMEOUT, "timeout", "S", "the silence after which a peer is dead (5)")              \
 	X(FAULT, "fault", "K=V,...", "loss, reorder, duplicate, corrupt, delay_us, seed")     \
 	X(CAPTURE, "capture", "FILE", "write this end's packets to a pcapng file")            \
@@ -43,6 +46,8 @@
 	X(SINGLE_RECEIVES, "single-receives", "",                                             \
 	  "post a receive for each message, however small")                                   \
 	X(VERIFY, "verify", "", "vary every payload, and check every byte and count")         \
+	X(SWAP, "swap", "2|4|8", "swap the bytes of elements of this size in flight")         \
+	X(ZEROS, "zeros", "", "make the payloads zeros, which compress; others don't")        \
 	X(TWO_WAY, "two-way", "", "the server does the same work back; give it at both ends") \
 	X(STATS_PERIOD, "stats-period", "S", "print the rates this often, on standard error") \
 	X(HISTOGRAM, "histogram", "", "print the spread of each run's latencies")             \
@@ -89,6 +94,22 @@ static enum status parse_mode(const char *text, enum weft_mode *mode)
 	return STATUS_OK;
 }
 
+static enum status parse_swap(const char *text, uint8_t *swap_bytes)
+{
+	if (strlen(text) != 1 || strchr("248", text[0]) == NULL)
+		return complain(STATUS_USAGE, "--swap takes 2, 4 or 8 (bytes), not \"%s\"", text);
+	*swap_bytes = (uint8_t)(text[0] - '0');
+	return STATUS_OK;
+}
+
+static enum status add_key_file(struct options *options, const char *path)
+{
+	if (options->key_files[1] != NULL)
+		return complain(STATUS_USAGE, "give --key-file at most twice");
+	options->key_files[options->key_files[0] != NULL] = path;
+	return STATUS_OK;
+}
+
 static enum status parse_timeout(const char *option, const char *text, uint32_t *timeout_ms)
 {
 	uint64_t timeout_ns = 0;
@@ -117,6 +138,12 @@ static enum status parse_address(const char *option, const char *text, uint32_t 
 static void note_option(struct options *options, enum key key, const char *text)
 {
 	switch (key) {
+	case KEY_COMPRESS:
+		options->compress = true;
+		break;
+	case KEY_ZEROS:
+		options->plan.zeros = true;
+		break;
 	case KEY_DEVICE:
 		options->device = text;
 		break;
@@ -183,6 +210,10 @@ static enum status set_option(struct options *options, enum key key, const char 
 		return parse_address(name, text, 0, &options->listen);
 	case KEY_CONNECT:
 		return parse_address(name, text, 1, &options->connect);
+	case KEY_KEY_FILE:
+		return add_key_file(options, text);
+	case KEY_SWAP:
+		return parse_swap(text, &plan->swap_bytes);
 	case KEY_MTU:
 		return parse_u32(name, text, 1280, 65536, &options->mtu);
 	case KEY_ENGINES:
@@ -237,6 +268,27 @@ static enum status parse_own(struct options *options, int argc, char **argv)
 	return status;
 }
 
+static enum status check_transforms(const struct options *options)
+{
+	const struct plan *plan = &options->plan;
+
+	if (plan->op == OP_RAW && (options->key_files[0] != NULL || options->compress ||
+				   plan->swap_bytes != 0 || plan->zeros))
+		return complain(STATUS_USAGE,
+				"--op raw has no protocol, so it takes no --key-file, "
+				"--compress, --swap or --zeros");
+	if (plan->zeros && plan->verify)
+		return complain(STATUS_USAGE, "--verify varies every payload: leave out --zeros");
+	if (plan->swap_bytes != 0 && plan->op == OP_FETCH_ADD)
+		return complain(STATUS_USAGE, "an atomic has its own byte order: leave out --swap");
+	for (unsigned i = 0; plan->swap_bytes != 0 && i < plan->size_count; i++)
+		if (plan->sizes_bytes[i] % plan->swap_bytes != 0)
+			return complain(STATUS_USAGE,
+					"--swap %u needs whole elements, and --size has %u",
+					plan->swap_bytes, plan->sizes_bytes[i]);
+	return STATUS_OK;
+}
+
 static enum status check_combination(const struct options *options)
 {
 	const struct plan *plan = &options->plan;
@@ -262,7 +314,7 @@ static enum status check_combination(const struct options *options)
 		if (plan->op == OP_FETCH_ADD && plan->sizes_bytes[i] != sizeof(uint64_t))
 			return complain(STATUS_USAGE,
 					"--op fetch-add works on 8 bytes: leave out --size");
-	return STATUS_OK;
+	return check_transforms(options);
 }
 
 static void fill_defaults(struct options *options)

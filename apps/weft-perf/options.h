@@ -26,6 +26,8 @@ struct plan {
 	uint64_t count;  /* 0: run for run_ns. */
 	uint64_t run_ns; /* 0: until it is stopped. */
 	uint64_t warmup_ns;
+	uint8_t swap_bytes;
+	bool zeros;
 	bool verify;
 	bool single_receives;
 };
@@ -42,6 +44,7 @@ struct options {
 	const char *gateway;
 	const char *fault;
 	const char *capture;
+	const char *key_files[2];
 	const char *command_file;
 	enum weft_mode mode;
 	uint32_t engines;
@@ -50,6 +53,7 @@ struct options {
 	uint64_t max_memory_bytes;
 	uint64_t stats_period_ns; /* 0 for none. */
 	bool crc;
+	bool compress;
 	bool two_way;
 	bool histogram;
 	bool interactive;

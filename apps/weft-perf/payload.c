@@ -61,3 +61,14 @@ bool payload_matches(const uint8_t *payload, size_t bytes, uint64_t seed)
 	word = pattern_word(start, offset);
 	return differences == 0 && memcmp(payload + offset, &word, bytes - offset) == 0;
 }
+
+void payload_swap(uint8_t *payload, size_t bytes, size_t element_bytes)
+{
+	for (size_t at = 0; element_bytes != 0 && bytes - at >= element_bytes; at += element_bytes)
+		for (size_t low = at, high = at + element_bytes - 1; low < high; low++, high--) {
+			uint8_t byte = payload[low];
+
+			payload[low] = payload[high];
+			payload[high] = byte;
+		}
+}

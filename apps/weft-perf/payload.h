@@ -23,5 +23,7 @@ void payload_free(uint8_t *payload, size_t bytes);
 /* The pattern differs with the seed and the position, and not with the host's byte order. */
 void payload_fill(uint8_t *payload, size_t bytes, uint64_t seed);
 bool payload_matches(const uint8_t *payload, size_t bytes, uint64_t seed);
+/* Reverse each element, unless element_bytes is 0: a check that owes nothing to Weft's own swap. */
+void payload_swap(uint8_t *payload, size_t bytes, size_t element_bytes);
 
 #endif

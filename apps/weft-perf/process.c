@@ -64,7 +64,8 @@ void say(const char *format, ...)
 
 enum status status_of(int error)
 {
-	return error == -EINVAL || error == -ENODEV ? STATUS_USAGE : STATUS_FAILED;
+	return error == -EINVAL || error == -ENODEV || error == -ENOENT ? STATUS_USAGE
+									: STATUS_FAILED;
 }
 
 static void note_signal(int number)

@@ -176,10 +176,10 @@ void pump_start(struct client *client)
 				       (uint64_t)share->index * places * work->size_bytes + offset);
 		request->id = 1;
 		request->qp = client->qps[0];
-		request->flags = replies || pump->vouching ? WEFT_QUIET : 0;
+		request->flags |= replies || pump->vouching ? WEFT_QUIET : 0;
 	}
 	pump->ending = replies ? WEFT_OP_RECV : pump->requests[0].op;
-	pump->last_flags = replies ? WEFT_QUIET : 0;
+	pump->last_flags = (pump->requests[0].flags & ~WEFT_QUIET) | (replies ? WEFT_QUIET : 0);
 	pump->timed_flags = pump->last_flags | (replies && share->depth > 1 ? WEFT_IMMEDIATE : 0);
 	client->lane.task.step = pump_step;
 	if (client->lane.quota == 0)

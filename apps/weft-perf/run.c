@@ -50,6 +50,8 @@ static void share_out(struct run *run, uint32_t size_bytes, uint64_t session)
 		.qps = plan->qps,
 		.back_port =
 			two_way ? side->end->device->queues[side->servers[0]->engine]->port : 0,
+		.swap_bytes = plan->swap_bytes,
+		.zeros = plan->zeros,
 		.verify = plan->verify,
 		.single_receives = plan->single_receives,
 	};
@@ -329,6 +331,8 @@ void run_start_reverse(struct run *run, struct team *team, const struct workload
 				.depth = asked->depth,
 				.qps = asked->qps,
 				.warmup_ns = report->options->plan.warmup_ns,
+				.swap_bytes = asked->swap_bytes,
+				.zeros = asked->zeros,
 				.verify = asked->verify,
 				.single_receives = asked->single_receives,
 			},

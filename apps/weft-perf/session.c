@@ -103,7 +103,7 @@ static struct session *create(struct weft_context *ctx, const struct workload *w
 	session->memory_bytes = memory_bytes(work);
 	session->memory = payload_alloc(session->memory_bytes);
 	session->layout = workload_region(work);
-	if (session->memory != NULL)
+	if (session->memory != NULL && (!work->zeros || work->verify))
 		payload_fill(session->memory + session->layout.read_offset,
 			     work->op == OP_RPC ? session->memory_bytes
 						: session->layout.read_bytes,

@@ -13,7 +13,8 @@
 
 enum {
 	HELLO_VERIFY = 1 << 0,
-	HELLO_SINGLE_RECEIVES = 1 << 1
+	HELLO_SINGLE_RECEIVES = 1 << 1,
+	HELLO_ZEROS = 1 << 2,
 };
 
 /* Little-endian. */
@@ -28,7 +29,8 @@ struct hello {
 	uint32_t qps;
 	uint32_t back_port;
 	struct mix mix;
-	uint8_t reserved[3];
+	uint8_t swap_bytes;
+	uint8_t reserved[2];
 };
 
 _Static_assert(sizeof(struct hello) == HELLO_BYTES, "a hello has no padding");
@@ -100,6 +102,13 @@ uint32_t workload_payload_bytes(const struct workload *work, enum op op)
 	return op == OP_FETCH_ADD ? sizeof(uint64_t) : work->size_bytes;
 }
 
+uint8_t workload_swap_flag(const struct workload *work)
+{
+	static const uint8_t flags[] = {[2] = WEFT_SWAP_2, [4] = WEFT_SWAP_4, [8] = WEFT_SWAP_8};
+
+	return work->swap_bytes < RTE_DIM(flags) ? flags[work->swap_bytes] : 0;
+}
+
 bool workload_answers(const struct workload *work, enum op op)
 {
 	return op == OP_RPC || (work->verify && (op == OP_SEND || op == OP_WRITE));
@@ -149,8 +158,10 @@ void workload_encode(const struct workload *work, uint8_t hello[HELLO_BYTES])
 		.qps = htole32(work->qps),
 		.back_port = htole32(work->back_port),
 		.mix = work->mix,
+		.swap_bytes = work->swap_bytes,
 		.op = htole16(work->op),
 		.flags = htole16((work->verify ? HELLO_VERIFY : 0) |
+				 (work->zeros ? HELLO_ZEROS : 0) |
 				 (work->single_receives ? HELLO_SINGLE_RECEIVES : 0)),
 	};
 
@@ -169,7 +180,7 @@ const char *workload_decode(struct workload *work, const uint8_t *hello, size_t 
 	unsigned op = le16toh(wire.op);
 	unsigned flags = le16toh(wire.flags);
 
-	if (op >= OP_COUNT || (flags & ~(HELLO_VERIFY | HELLO_SINGLE_RECEIVES)) != 0)
+	if (op >= OP_COUNT || (flags & ~(HELLO_VERIFY | HELLO_SINGLE_RECEIVES | HELLO_ZEROS)) != 0)
 		return "the operation or an option is unknown";
 	*work = (struct workload){
 		.session = le64toh(wire.session),
@@ -180,12 +191,17 @@ const char *workload_decode(struct workload *work, const uint8_t *hello, size_t 
 		.qps = le32toh(wire.qps),
 		.back_port = le32toh(wire.back_port),
 		.mix = wire.mix,
+		.swap_bytes = wire.swap_bytes,
+		.zeros = flags & HELLO_ZEROS,
 		.verify = flags & HELLO_VERIFY,
 		.single_receives = flags & HELLO_SINGLE_RECEIVES,
 	};
 	if (work->size_bytes > WEFT_MAX_MESSAGE_BYTES || work->depth > MAX_DEPTH ||
 	    work->lanes == 0 || work->lanes > WEFT_MAX_ENGINES || work->lanes > work->depth)
 		return "the size, depth or number of engines is out of range";
+	if (work->swap_bytes != 0 &&
+	    (workload_swap_flag(work) == 0 || work->size_bytes % work->swap_bytes != 0))
+		return "the size is not a whole number of elements to swap";
 	if (work->op == OP_MIX && total_weight(&work->mix) == 0)
 		return "the mix has no operation";
 	if (work->back_port != 0 && (work->op == OP_RAW || work->qps == 0 || work->qps > MAX_QPS))

@@ -53,11 +53,16 @@ struct workload {
 	uint32_t lanes; /* The client's engines that take part. */
 	uint32_t qps;
 	uint32_t back_port; /* Where the client listens for the same work in reverse, or 0. */
+	uint8_t swap_bytes; /* The size of the elements that requests swap, or 0. */
+	bool zeros;
 	bool verify;
 	bool single_receives;
 };
 
 extern const char *const op_names[OP_COUNT];
+
+/* The flag of its sends, writes and reads, or 0. */
+uint8_t workload_swap_flag(const struct workload *work);
 
 uint32_t workload_default_depth(enum op op, uint32_t size_bytes);
 

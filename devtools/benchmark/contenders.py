@@ -2,6 +2,7 @@
 """Run one contender once: Weft or the floor, over a fresh memif link."""
 
 import json
+import secrets
 import signal
 import subprocess
 import tempfile
@@ -92,7 +93,7 @@ class Machine:
     seconds: float
 
     TARGETS = ("apps/weft-perf/weft-perf", "devtools/benchmark/floor",
-               "devtools/benchmark/placement")
+               "devtools/benchmark/placement", "devtools/benchmark/alone")
 
     def program(self, name: str) -> str:
         return next(str(self.build / target) for target in self.TARGETS
@@ -140,6 +141,27 @@ class Floor(Contender):
 
 
 @dataclass(frozen=True)
+class Library(Contender):
+    """A checksum or a cipher by itself, on one CPU."""
+
+    name: str
+    packet_bytes: int
+
+    def run(self, machine: Machine) -> Figures:
+        command = [machine.program("alone"), self.name,
+                   str(self.packet_bytes), str(machine.seconds)]
+        return figures_in(output_of(command, machine.seconds + PATIENCE_S))
+
+
+@contextmanager
+def seal_options(seal: str) -> Iterator[list[str]]:
+    """What both ends need for "gcm", "crc" or "", the link's default."""
+    with tempfile.NamedTemporaryFile("w") as key:
+        print(secrets.token_hex(32), file=key, flush=True)
+        yield {"gcm": ["--key-file", key.name], "crc": ["--crc"], "": []}[seal]
+
+
+@dataclass(frozen=True)
 class Weft(Contender):
     """weft-perf in two processes, with a CPU each."""
 
@@ -147,6 +169,7 @@ class Weft(Contender):
     mtu: int = 1500
     loss: float = 0
     share_of_seconds: float = 1
+    seal: str = ""
 
     def run(self, machine: Machine) -> Figures:
         def link_options(seed: int) -> list[str]:
@@ -154,9 +177,10 @@ class Weft(Contender):
             return ["--mtu", str(self.mtu), *(fault if self.loss else [])]
 
         seconds = max(machine.seconds * self.share_of_seconds, 0.001)
-        with machine.link("weft-perf", self.mtu) as (server, client):
-            server += ["--listen", SERVER, *link_options(1)]
-            client += ["--connect", SERVER, "--local", CLIENT, "--json",
+        with (machine.link("weft-perf", self.mtu) as (server, client),
+              seal_options(self.seal) as seal):
+            server += ["--listen", SERVER, *seal, *link_options(1)]
+            client += ["--connect", SERVER, "--local", CLIENT, "--json", *seal,
                        *link_options(2), *self.work.split(),
                        "--seconds", str(seconds),
                        "--warmup", str(min(seconds / 4, 0.05))]

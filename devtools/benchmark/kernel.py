@@ -82,11 +82,18 @@ def iterations(machine: Machine, size: int) -> int:
 @dataclass(frozen=True)
 class WeftOnUdp(Contender):
     work: str
+    options: str = ""  # For both ends.
+    rate: str = ""  # What the client's link is limited to, as tc takes it.
 
     def run(self, machine: Machine) -> Figures:
-        command = [machine.program("weft-perf"), "--device", "udp"]
+        command = [machine.program("weft-perf"), "--device", "udp",
+                   *self.options.split()]
         address = f"{HOSTS[0]}:{PORT}"
         with veth(machine) as (server, client):
+            if self.rate:
+                output_of([*client, *f"tc qdisc add dev wire root tbf rate "
+                           f"{self.rate} burst 64k limit 256k".split()],
+                          PATIENCE_S)
             with serving([*server, *command, "--listen", address]):
                 figures = figures_in(output_of(
                     [*client, *command, "--connect", address, "--json",

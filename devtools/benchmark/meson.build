@@ -4,6 +4,7 @@
 if dpdk_dep.found()
     bench_programs = [
         executable('placement', 'placement.c', dependencies: threads_dep),
+        executable('alone', 'alone.c', dependencies: [isal_dep, transform_deps]),
         executable('floor', 'floor.c', c_args: '-fno-strict-aliasing', dependencies: dpdk_dep),
     ]
 endif

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What is measured, against what, and the target in each placement."""
 
+import platform
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .contenders import Contender, Figures, Floor, Weft, WeftAlone
+from .contenders import Contender, Figures, Floor, Library, Weft, WeftAlone
 from .kernel import Libfabric, Ucx, WeftOnUdp
 
 
@@ -51,6 +52,15 @@ def against_quickest(weft: Figures, baselines: list[Figures]) -> Score:
 
 def absolute(key: str) -> Scorer:
     return lambda weft, _: Score(weft[key], None, weft[key])
+
+
+def against_both_in_turn(weft: Figures, baselines: list[Figures]) -> Score:
+    """Against plain Weft followed by the fastest of the libraries."""
+    plain, *libraries = (baseline["gbps"] for baseline in baselines)
+    both = 1 / (1 / plain + 1 / max(libraries))
+    alone = " or ".join(f"{rate:.0f}" for rate in libraries)
+    return Score(weft["gbps"], both, weft["gbps"] / both,
+                 f"plain {plain:.0f}, alone {alone}")
 
 
 def added_round_trips(weft: Figures, baselines: list[Figures]) -> Score:
@@ -147,6 +157,32 @@ def scale_rows() -> Iterator[Row]:
               64, 64, "B a QP")
 
 
+def seal_rows() -> Iterator[Row]:
+    ciphers = ["openssl"] + ["ipsec-mb"] * (platform.machine() == "x86_64")
+    small = f"{RPC} --depth 256"
+    for seal, libraries in (("gcm", ciphers), ("crc", ["crc"])):
+        for mtu in (1500, 9000):
+            # What is left after the IP, UDP and Weft headers.
+            alone = (Library(name, mtu - 60) for name in libraries)
+            yield Row("seal", f"{seal}-{mtu}",
+                      Weft("--op write --size 1M", mtu, seal=seal),
+                      (bulk("write", mtu), *alone), against_both_in_turn,
+                      "Gb/s", ">=", 0.85, 0.85, "x in turn")
+        yield Row("seal", f"{seal}-rpc", Weft(small, seal=seal),
+                  (Weft(small),), RATE, "M/s", ">=", 0.7, 0.7, "x plain")
+
+
+def compression_rows() -> Iterator[Row]:
+    def slow(payload: str, options: str) -> WeftOnUdp:
+        return WeftOnUdp(f"--op write --size 1M {payload}",
+                         f"--mtu 1500 {options}", "1gbit")
+
+    yield Row("lz4", "lz4-zeros", slow("--zeros", "--compress"), (),
+              absolute("gbps"), "Gb/s", ">=", 20, 20, "x link")
+    yield Row("lz4", "lz4-noise", slow("", "--compress"), (slow("", ""),),
+              ratio("gbps"), "Gb/s", ">=", 0.95, 0.95, "x plain")
+
+
 def raw_rows() -> Iterator[Row]:
     yield Row("raw", "raw-rate", Weft("--op raw --size 96"), SMALL_FLOORS,
               RATE, "M/s", ">=", 0.95, 0.95)
@@ -183,6 +219,7 @@ def kernel_rows() -> Iterator[Row]:
 
 
 ROWS = [*port_rows(), *loss_rows(), *ring_rows(), *sweep_rows(),
-        *scale_rows(), *raw_rows()]
-# These need root, ucx_perftest and fi_pingpong, so they run only when named.
-ALL_ROWS = [*ROWS, *kernel_rows()]
+        *scale_rows(), *seal_rows(), *raw_rows()]
+# These need root, and the first ucx_perftest and fi_pingpong, so they run
+# only when named.
+ALL_ROWS = [*ROWS, *kernel_rows(), *compression_rows()]

@@ -17,7 +17,7 @@ hello_cpp = executable('hello-c++', 'hello.cpp', dependencies: weft_dep)
 
 apps_runner = find_program('run')
 foreach name : ['command_line', 'one_process', 'two_processes', 'workloads', 'console',
-        'examples', 'bench']
+        'transforms', 'examples', 'bench']
     test('apps-' + name, apps_runner,
             args: [meson.project_build_root(), 'test_' + name],
             depends: [weft_perf, sabotaged_perf, odd_client, hello_example, multicore_example,

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weft-perf with a key, compression and byte swapping."""
+
+import tempfile
+from pathlib import Path
+
+from programs import BRIEFLY, FAULTS, ProgramTest
+
+
+class Transforms(ProgramTest):
+    def key(self, text: str) -> str:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        path = Path(folder) / "cluster.key"
+        path.write_text(text)
+        return f"--key-file {path}"
+
+    def test_all_together_and_verified(self) -> None:
+        transforms = f"{self.key('1' * 64)} --compress --swap 4"
+        self.measure(f"--device udp {transforms} {FAULTS} --verify --count 200"
+                     " --op rpc:1,send:1,write:1,read:1,fetch-add:1"
+                     " --size 0,36,70k")
+
+    def test_zeros_take_few_packets_only_when_compressed(self) -> None:
+        for op in ("send", "write", "read"):
+            work = f"--device udp --op {op} --size 1M --count 20 --swap 8"
+            with self.subTest(op):
+                [zeros] = self.measure(f"{work} --mtu 1500 --compress --zeros")
+                [noise] = self.measure(f"{work} --mtu 1500 --compress")
+                self.assertLess(zeros["packets"] * 5, noise["packets"])
+
+    def test_a_server_with_two_keys_takes_just_those(self) -> None:
+        old, new, other = (self.key(digit * 64) for digit in "123")
+        _, address = self.serve(f"{old} {new}")
+        for key in (old, new):
+            self.measure(f"--connect {address} {key} --count 10")
+        for key, words in ((other, "another key"), ("", "requires a key")):
+            self.fail_with(self.start(f"--connect {address} {key} {BRIEFLY}"),
+                           1, address, words)
+
+    def test_wrong_command_lines(self) -> None:
+        for arguments, words in (
+                (self.key("1234"), "cluster.key"),
+                ("--key-file /no/such.key", "/no/such.key"),
+                ("--swap 3", "2, 4 or 8"),
+                ("--swap 8 --size 12", "whole elements"),
+                ("--zeros --verify", "--zeros"),
+                ("--op raw --compress", "no protocol")):
+            with self.subTest(arguments):
+                self.fail_with(self.start(f"--device udp {arguments}"), 2,
+                               words)
