@@ -20,6 +20,7 @@ enum status {
 
 struct options {
 	const char *device; /* NULL for all. */
+	const char *key_file;
 	bool json;
 	bool verbose;
 	pid_t pid; /* 0: the only process that there is to watch. */

@@ -15,6 +15,7 @@ static const char help[] =
 	"       weft-info --check [--json] [DEVICE]\n"
 	"       weft-info --atomics [--json]\n"
 	"       weft-info --watch [PID] [--interval S] [--count N] [--top N] [--json]\n"
+	"       weft-info --new-key FILE\n"
 	"\n"
 	"List the devices that Weft can use, without opening any. DEVICE is a name such as\n"
 	"udp:eth0 or eth0, or a driver such as dpdk. Defaults are in brackets.\n"
@@ -26,6 +27,7 @@ static const char help[] =
 	"  --interval S     seconds between reports (1)\n"
 	"  --count N        stop after this many (when the process ends)\n"
 	"  --top N          peers to show (20)\n"
+	"  --new-key FILE   write a new key for encryption, which only its owner can read\n"
 	"  --json           JSON on standard output, and nothing else there\n"
 	"  -h, --help       print this text\n"
 	"  --version        print the version\n"
@@ -34,17 +36,12 @@ static const char help[] =
 	"command line.";
 
 static const struct option long_options[] = {
-	{"atomics", no_argument, NULL, 'a'},
-	{"check", no_argument, NULL, 'c'},
-	{"count", required_argument, NULL, 'n'},
-	{"help", no_argument, NULL, 'h'},
-	{"interval", required_argument, NULL, 'i'},
-	{"json", no_argument, NULL, 'j'},
-	{"top", required_argument, NULL, 't'},
-	{"verbose", no_argument, NULL, 'v'},
-	{"version", no_argument, NULL, 'V'},
-	{"watch", optional_argument, NULL, 'w'},
-	{0},
+	{"atomics", no_argument, NULL, 'a'},        {"check", no_argument, NULL, 'c'},
+	{"count", required_argument, NULL, 'n'},    {"help", no_argument, NULL, 'h'},
+	{"interval", required_argument, NULL, 'i'}, {"json", no_argument, NULL, 'j'},
+	{"new-key", required_argument, NULL, 'k'},  {"top", required_argument, NULL, 't'},
+	{"verbose", no_argument, NULL, 'v'},        {"version", no_argument, NULL, 'V'},
+	{"watch", optional_argument, NULL, 'w'},    {0},
 };
 
 struct command {
@@ -65,6 +62,13 @@ static enum status show_version(const struct options *options)
 {
 	(void)options;
 	printf("weft-info %s\n", weft_version());
+	return STATUS_OK;
+}
+
+static enum status make_key(const struct options *options)
+{
+	if (weft_key_file_create(options->key_file) != 0)
+		return complain(STATUS_FAILED, "%s", weft_last_error());
 	return STATUS_OK;
 }
 
@@ -95,9 +99,8 @@ static enum status parse_interval(const char *text, double *seconds)
 static enum status set_mode(struct command *command, enum status (*mode)(const struct options *))
 {
 	if (command->mode != show_devices && command->mode != mode)
-		return complain(
-			STATUS_USAGE,
-			"give only one of --check, --atomics, --watch, --help and --version");
+		return complain(STATUS_USAGE, "give only one of --check, --atomics, --watch, "
+					      "--new-key, --help and --version");
 	command->mode = mode;
 	return STATUS_OK;
 }
@@ -125,6 +128,11 @@ static enum status set_option(struct command *command, int key, const char *word
 	case 'h':
 		command->mode = show_help;
 		return STATUS_OK;
+	case 'k':
+		if (options->key_file != NULL)
+			return complain(STATUS_USAGE, "--new-key writes one file at a time");
+		options->key_file = optarg;
+		return set_mode(command, make_key);
 	case 'V':
 		return set_mode(command, show_version);
 	case 'w':
@@ -154,6 +162,8 @@ static enum status apply_operand(struct command *command)
 
 	if (command->has_watch_option && command->mode != watch_process)
 		return complain(STATUS_USAGE, "--interval, --count and --top go with --watch");
+	if (command->operand != NULL && command->mode == make_key)
+		return complain(STATUS_USAGE, "--new-key takes one FILE, and no device");
 	if (command->operand != NULL && command->mode == show_atomics)
 		return complain(STATUS_USAGE, "--atomics takes no device: the CPU executes them");
 	if (command->operand != NULL && command->mode == watch_process &&

@@ -20,7 +20,7 @@ local packet_types = {
 local record_types = {
     [0] = "SEND", "WRITE", "READ", "ATOMIC", "MORE", "RESULT", "RESULT_FAILED", "OPEN",
     "ACCEPT", "REJECT", "REFUSE", "RESUME", "CLOSE",
-    [32] = "PULL", [33] = "PUSH", [34] = "PULLED",
+    [32] = "PULL", [33] = "PUSH", [34] = "PULLED", [48] = "PACKED",
 }
 local causes = {
     [0] = "none", "wait", "key not live", "outside the key's range", "right not granted",
@@ -94,6 +94,8 @@ flag("record.announce", "Announced", 2, ANNOUNCE)
 number("record.cause", "Cause", 2, base.DEC, causes, 0xff80)
 number("record.atomic_op", "Operation", 2, base.DEC, atomic_ops, 0xf800)
 number("record.atomic_type", "Element", 2, base.DEC, atomic_types, 0x0780)
+number("record.packs", "Stands for", 2, base.DEC, record_types, 0xff80)
+number("record.excess", "Bytes to cut from its end", 2, base.DEC, nil, 7)
 number("record.key", "Key", 8, base.HEX)
 number("record.address", "Address", 8, base.HEX)
 number("record.total", "Total length", 4)
@@ -113,6 +115,7 @@ fields.held = ProtoField.bytes("weft.held", "Held beyond the gap")
 fields.payload = ProtoField.bytes("weft.payload", "Payload")
 fields.sealed = ProtoField.bytes("weft.sealed", "Encrypted body, and the rest of the tag")
 fields.tls = ProtoField.bytes("weft.handshake.tls", "TLS flight")
+fields.welcome_tag = ProtoField.bytes("weft.handshake.gcm_tag", "GCM tag")
 weft.fields = fields
 
 local damaged = ProtoExpert.new("weft.damaged", "The CRC is wrong",
@@ -141,6 +144,7 @@ local record_layouts = {
     CLOSE = { "request", flags = { "partly", "cause" } },
     PULL = { "cookie", "total" },
     PULLED = { "count" },
+    PACKED = { flags = { "packs", "excess" } },
 }
 
 local function has(flags, mask)
@@ -294,7 +298,8 @@ local function add_packet(tree, tvb, path)
     if name ~= "RESET" then
         add_fields(tree, tvb, 8, math.min(tvb:len(), HANDSHAKE_BYTES), "handshake.",
             handshake_layout)
-        add_rest(tree, fields.tls, tvb, HANDSHAKE_BYTES, tvb:len())
+        add_rest(tree, name == "WELCOME" and fields.welcome_tag or fields.tls, tvb,
+            HANDSHAKE_BYTES, tvb:len())
         keyed[path] = has(tvb(12, 4):le_uint(), KEYED)
     end
     return name

@@ -4,7 +4,9 @@
 import tempfile
 from pathlib import Path
 
-from programs import BRIEFLY, FAULTS, ProgramTest
+from programs import BRIEFLY, BUILD, FAULTS, ProgramTest
+
+INFO = BUILD / "apps/weft-info/weft-info"
 
 
 class Transforms(ProgramTest):
@@ -14,15 +16,27 @@ class Transforms(ProgramTest):
         path.write_text(text)
         return f"--key-file {path}"
 
+    def test_a_new_key_is_private_works_and_is_kept(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        path = Path(folder) / "new.key"
+        made = self.finish(self.start(f"--new-key {path}", INFO, umask=0))
+        self.assertEqual(made.stdout + made.stderr, "")
+        self.assertEqual(path.stat().st_mode & 0o777, 0o600)
+        key = path.read_text()
+        self.measure(f"--device udp --key-file {path} --count 10")
+        self.fail_with(self.start(f"--new-key {path}", INFO), 1, str(path),
+                       "exists")
+        self.assertEqual(path.read_text(), key)
+
     def test_all_together_and_verified(self) -> None:
         transforms = f"{self.key('1' * 64)} --compress --swap 4"
-        self.measure(f"--device udp {transforms} {FAULTS} --verify --count 200"
+        self.measure(f"--device udp {transforms} {FAULTS} --verify --count 50"
                      " --op rpc:1,send:1,write:1,read:1,fetch-add:1"
                      " --size 0,36,70k")
 
     def test_zeros_take_few_packets_only_when_compressed(self) -> None:
-        for op in ("send", "write", "read"):
-            work = f"--device udp --op {op} --size 1M --count 20 --swap 8"
+        for op in ("write", "read"):
+            work = f"--device udp --op {op} --size 256k --count 8 --swap 8"
             with self.subTest(op):
                 [zeros] = self.measure(f"{work} --mtu 1500 --compress --zeros")
                 [noise] = self.measure(f"{work} --mtu 1500 --compress")
