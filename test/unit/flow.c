@@ -57,6 +57,32 @@ static void an_old_join_leaves_a_live_flow_alone(void)
 	CU_ASSERT(completion().status == -ECONNRESET);
 }
 
+/* Returns how a connect ends that joins a flow just as the peer replaces it; or 1 if it goes on. */
+static int connect_as_the_peer_restarts(unsigned other_peers)
+{
+	for (unsigned i = 0; i <= other_peers; i++) {
+		rig.peer.address.port++;
+		rig_join(&rig);
+	}
+	connect_qp();
+	rig_join(&rig);
+
+	struct weft_completion ending;
+
+	return wf_channel_collect(&rig.channel, &ending, 1) == 1 ? ending.status : 1;
+}
+
+static void a_connect_outlives_a_flow_that_the_peer_had_forgotten(void)
+{
+	CU_ASSERT(connect_as_the_peer_restarts(0) == 1);
+	CU_ASSERT(capture(0) != 0 && STAT(peers) == 1 && STAT(qps) == 1);
+}
+
+static void such_a_connect_names_max_peers_if_there_is_no_room_for_a_second_flow(void)
+{
+	CU_ASSERT(connect_as_the_peer_restarts(RIG_MAX_PEERS - 1) == -ENOSPC);
+}
+
 static void versions_must_overlap(void)
 {
 	rig.peer.offer.min_version = rig.peer.offer.max_version = WF_VERSION + 1;
@@ -190,6 +216,8 @@ static void a_peer_that_talks_but_never_acknowledges_is_dead(void)
 CU_TestInfo flow_tests[] = {
 	TEST(only_a_fresh_cookie_makes_a_flow),
 	TEST(an_old_join_leaves_a_live_flow_alone),
+	TEST(a_connect_outlives_a_flow_that_the_peer_had_forgotten),
+	TEST(such_a_connect_names_max_peers_if_there_is_no_room_for_a_second_flow),
 	TEST(versions_must_overlap),
 	TEST(a_packet_of_no_flow_draws_a_reset),
 	TEST(packets_beyond_a_gap_are_reported_and_wait),
