@@ -177,9 +177,12 @@ static uint32_t aim(struct request *request, uint32_t bytes, uint32_t unit, enum
 static uint32_t draw_bytes(void)
 {
 	/* Near a whole packet of some size, or near where requests change their form. */
-	if (chance(0.15))
-		return (uint32_t)WF_MIN(ONE_OF(300, 540, 1200, 1472, 2900) - below(80),
-					world.memory_bytes);
+	if (chance(0.15)) {
+		const uint64_t edge = ONE_OF(300, 540, 1200, 1472, 2900);
+		const uint64_t bytes = edge - below(80);
+
+		return (uint32_t)WF_MIN(bytes, world.memory_bytes);
+	}
 	return (uint32_t)(chance(0.15) ? below(world.memory_bytes) : any_scale(world.memory_bytes));
 }
 
