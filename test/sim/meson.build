@@ -15,3 +15,6 @@ test('sim-rare', executable('sim-rare', 'rare.c', dependencies: sim_dep), suite:
 
 sim_congestion = executable('sim-congestion', 'congestion.c', 'traffic.c', dependencies: sim_dep)
 test('sim-congestion', sim_congestion, suite: 'sim', timeout: 300)
+
+test('sim-tagged', executable('sim-tagged', 'tagged.c', dependencies: sim_dep),
+        args: ['1', '1000'], suite: 'sim', timeout: 300)
