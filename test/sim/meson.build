@@ -18,3 +18,5 @@ test('sim-congestion', sim_congestion, suite: 'sim', timeout: 300)
 
 test('sim-tagged', executable('sim-tagged', 'tagged.c', dependencies: sim_dep),
         args: ['1', '1000'], suite: 'sim', timeout: 300)
+test('sim-idle', executable('sim-idle', 'idle.c', dependencies: sim_dep),
+        suite: 'sim', timeout: 300)
