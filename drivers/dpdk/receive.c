@@ -55,13 +55,10 @@ static __rte_always_inline bool take_plain(const struct dpdk_queue *queue,
 	return true;
 }
 
-static void hand_off(struct dpdk_queue *queue, struct rte_mbuf *mbuf,
-		     const struct dpdk_frame *frame)
+static void hand_off(struct dpdk_queue *queue, struct dpdk_queue *target, struct rte_mbuf *mbuf)
 {
-	if (frame->kind == DPDK_FRAME_DATAGRAM)
-		wdpdk_give_hint(queue, frame);
-	if (wdpdk_hand_over(queue, dpdk_queue_at(queue->device, frame->local_port), mbuf)) {
-		dpdk_count(&queue->counters.handed_off, 1);
+	if (wdpdk_hand_over(queue, target, mbuf)) {
+		dpdk_count(&queue->counters.handed_off, target != queue);
 	} else {
 		dpdk_count(&queue->counters.drops_no_room, 1);
 		rte_pktmbuf_free(mbuf);
@@ -112,7 +109,9 @@ static __rte_noinline bool take_other(struct dpdk_queue *queue, struct rte_mbuf 
 	bool for_engine = dpdk_is_for_engine(link, &frame);
 
 	if (for_engine && frame.local_port != queue->base.port) {
-		hand_off(queue, mbuf, &frame);
+		if (frame.kind == DPDK_FRAME_DATAGRAM)
+			wdpdk_give_hint(queue, &frame);
+		hand_off(queue, dpdk_queue_at(queue->device, frame.local_port), mbuf);
 		return false;
 	}
 	if (!for_engine || frame.kind == DPDK_FRAME_HINT) {
@@ -166,30 +165,71 @@ static __rte_always_inline void reclaim(struct dpdk_queue *queue)
 		*top++ = queue->lent[--count];
 }
 
+/* A frame that is for no engine stays with the queue that read it. */
+static struct dpdk_queue *owner_of(struct dpdk_queue *reader, const struct rte_mbuf *mbuf)
+{
+	const struct dpdk_device *device = reader->device;
+	struct dpdk_frame frame;
+
+	if (matches(&reader->pattern, rte_pktmbuf_mtod(mbuf, const uint8_t *)))
+		return reader;
+	wdpdk_frame_parse(&device->link, mbuf, &frame);
+	return dpdk_is_for_engine(&device->link, &frame) ? dpdk_queue_at(device, frame.local_port)
+							 : reader;
+}
+
+/*
+ * Several queues read this lane. Its frames all go into inboxes, the reader's own too, before the
+ * next queue may read: otherwise fresh frames would overtake those that are being handed off.
+ */
+static void sort_lane(struct dpdk_queue *queue, unsigned max)
+{
+	struct dpdk_lane *lane = &queue->device->lanes[queue->next_lane];
+	struct rte_mbuf *mbufs[WEFT_MAX_BURST];
+	unsigned count = 0;
+
+	if (pthread_spin_trylock(&lane->receive_lock) != 0)
+		return;
+	if (dpdk_port_runs(queue->device))
+		count = rte_eth_rx_burst(queue->port_id, queue->lane, mbufs, (uint16_t)max);
+	for (unsigned i = 0; i < count; i++)
+		hand_off(queue, owner_of(queue, mbufs[i]), mbufs[i]);
+	pthread_spin_unlock(&lane->receive_lock);
+}
+
+static unsigned read_inbox(struct dpdk_queue *queue, struct rte_mbuf **mbufs, unsigned max)
+{
+	return rte_ring_sc_dequeue_burst(queue->inbox, (void **)mbufs, max, NULL);
+}
+
 static __rte_noinline unsigned receive_attentively(struct dpdk_queue *queue,
 						   struct weft_rx_packet *packets, unsigned max,
 						   uint64_t now_ns)
 {
 	const struct dpdk_device *device = queue->device;
 	bool fed = device->settings.fed;
+	bool sorts = device->port.lanes < device->link.port_count;
 
 	if (now_ns >= queue->chores_ns)
 		wdpdk_queue_chores(queue, now_ns);
 
 	/* Half a burst, so that a busy inbox can't starve the lane. */
-	unsigned count = rte_ring_sc_dequeue_burst(queue->inbox, (void **)queue->lent,
-						   fed ? max : (max + 1) / 2, NULL);
+	unsigned count = read_inbox(queue, queue->lent, fed || sorts ? max : (max + 1) / 2);
 	bool inbox_is_quiet = !device->settings.borrowed && device->link.port_count == 1 &&
 			      rte_ring_empty(queue->inbox);
 
 	queue->attend_ns = inbox_is_quiet && !queue->guarded ? queue->chores_ns : 0;
 	if (fed)
 		return lend(queue, count, packets);
-	if (queue->guarded)
+	if (sorts) {
+		sort_lane(queue, max);
+		count += read_inbox(queue, queue->lent + count, max - count);
+	} else if (queue->guarded) {
 		count += wdpdk_guarded_receive(queue, queue->lent + count, max - count);
-	else
+	} else {
 		count += rte_eth_rx_burst(queue->port_id, queue->lane, queue->lent + count,
 					  (uint16_t)(max - count));
+	}
 	return lend(queue, count, packets);
 }
 

@@ -170,6 +170,34 @@ TEST(a_full_queue_refuses_and_loses_nothing)
 		expect(devices[1], 0, (uint8_t)i, 300);
 }
 
+TEST(queues_that_share_a_lane_keep_the_order)
+{
+	enum {
+		HANDED_OFF = 40,
+		ALL = 48
+	};
+	struct weft_rx_packet packets[WEFT_MAX_BURST];
+
+	begin();
+
+	struct cable cable = add_cable(1);
+	struct weft_device *a = OPEN_ON(cable.ends[0], .options = "protocol=ether");
+	struct weft_device *b = OPEN_ON(cable.ends[1], .options = "protocol=ether", .queues = 2);
+	struct weft_address path = path_between(a, b, 1);
+
+	for (unsigned i = 0; i < ALL; i++) {
+		if (i == HANDED_OFF)
+			CHECK_EQ(b->driver->receive(b->queues[0], packets, COUNT_OF(packets),
+						    clock_ns()),
+				 0);
+		put(a, 0, &path, (uint8_t)i, 100);
+	}
+	CHECK_EQ(b->driver->receive(b->queues[1], packets, COUNT_OF(packets), clock_ns()), ALL);
+	for (unsigned i = 0; i < ALL; i++)
+		CHECK_BYTES(packets[i].data, pattern((uint8_t)i), 100);
+	CHECK_EQ(stats_of(cable.ends[1]).handed_off, HANDED_OFF);
+}
+
 TEST(packets_reach_their_queue_whatever_lanes_there_are)
 {
 	enum {
