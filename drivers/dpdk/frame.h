@@ -157,7 +157,10 @@ static inline bool dpdk_is_handshake(const uint8_t *data, uint16_t data_bytes)
 bool wdpdk_is_unicast(const struct dpdk_link *link, const struct dpdk_host *host);
 bool wdpdk_is_on_link(const struct dpdk_link *link, const struct dpdk_host *host);
 
-/* Take apart the first segment of mbuf, trusting none of it. */
+/*
+ * Take apart a frame, trusting none of it. If it has several segments, that only tells whose it
+ * is: the payload runs past the first.
+ */
 void wdpdk_frame_parse(const struct dpdk_link *link, const struct rte_mbuf *mbuf,
 		       struct dpdk_frame *frame);
 

@@ -11,6 +11,8 @@
 
 enum {
 	NDP_HOP_LIMIT = 255,
+	/* A tag, IPv4 with all its options, UDP, and the start of the data. */
+	LONGEST_HEADERS_BYTES = 18 + 60 + 8 + DPDK_HINT_BYTES + 1,
 	VLAN_ID_MASK = 0xfff
 };
 
@@ -198,7 +200,7 @@ static enum dpdk_frame_kind parse_icmp(const struct dpdk_link *link, const struc
 }
 
 static enum dpdk_frame_kind parse_over_ip(const struct dpdk_link *link, size_t bytes, bool unicast,
-					  struct dpdk_frame *frame)
+					  bool scattered, struct dpdk_frame *frame)
 {
 	struct ip_packet ip;
 
@@ -212,7 +214,8 @@ static enum dpdk_frame_kind parse_over_ip(const struct dpdk_link *link, size_t b
 	frame->congested = ip.congested;
 	if (ip.protocol == IPPROTO_UDP && for_us)
 		return parse_datagram(&ip, frame);
-	return parse_icmp(link, &ip, for_us, frame);
+	/* Its checksum takes the whole message. */
+	return scattered ? DPDK_FRAME_FOREIGN : parse_icmp(link, &ip, for_us, frame);
 }
 
 static enum dpdk_frame_kind parse_over_ether(const struct dpdk_link *link, size_t bytes,
@@ -256,12 +259,14 @@ void wdpdk_frame_parse(const struct dpdk_link *link, const struct rte_mbuf *mbuf
 {
 	struct rte_ether_hdr *ethernet = rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
 	uint16_t vlan = (mbuf->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0 ? mbuf->vlan_tci : 0;
+	bool scattered = !rte_pktmbuf_is_contiguous(mbuf);
 
 	*frame = (struct dpdk_frame){.kind = DPDK_FRAME_FOREIGN};
-	if (mbuf->data_len < sizeof(*ethernet) + RTE_VLAN_HLEN)
+	if (mbuf->data_len <
+	    (scattered ? LONGEST_HEADERS_BYTES : sizeof(*ethernet) + RTE_VLAN_HLEN))
 		return;
 
-	size_t bytes = mbuf->data_len - sizeof(*ethernet);
+	size_t bytes = (scattered ? mbuf->pkt_len : mbuf->data_len) - sizeof(*ethernet);
 	uint16_t type = rte_be_to_cpu_16(ethernet->ether_type);
 	bool unicast = rte_is_same_ether_addr(&ethernet->dst_addr, &link->mac);
 
@@ -286,5 +291,5 @@ void wdpdk_frame_parse(const struct dpdk_link *link, const struct rte_mbuf *mbuf
 		frame->kind = parse_arp(bytes, frame);
 	else if ((type == RTE_ETHER_TYPE_IPV4 && link->framing == DPDK_IPV4) ||
 		 (type == RTE_ETHER_TYPE_IPV6 && link->framing == DPDK_IPV6))
-		frame->kind = parse_over_ip(link, bytes, unicast, frame);
+		frame->kind = parse_over_ip(link, bytes, unicast, scattered, frame);
 }

@@ -96,14 +96,33 @@ static void consume(struct dpdk_queue *queue, const struct dpdk_frame *frame)
 	}
 }
 
-/* True if the frame holds a packet for this queue. Otherwise the mbuf is disposed of. */
-static __rte_noinline bool take_other(struct dpdk_queue *queue, struct rte_mbuf *mbuf,
-				      struct weft_rx_packet *packet)
+/* An application's port may scatter a frame. Returns it in one mbuf, or drops it. */
+static struct rte_mbuf *gather(struct dpdk_queue *queue, struct rte_mbuf *mbuf)
+{
+	const struct dpdk_device *device = queue->device;
+	struct rte_mbuf *whole = NULL;
+
+	if (rte_pktmbuf_is_contiguous(mbuf))
+		return mbuf;
+	if (mbuf->pkt_len > device->port.buffer_bytes)
+		dpdk_count(&queue->counters.drops_foreign, 1);
+	else if ((whole = rte_pktmbuf_copy(mbuf, device->pool, 0, UINT32_MAX)) == NULL)
+		dpdk_count(&queue->counters.drops_no_room, 1);
+	rte_pktmbuf_free(mbuf);
+	return whole;
+}
+
+/* Returns the mbuf that holds the packet, or NULL once a frame with none is disposed of. */
+static __rte_noinline struct rte_mbuf *take_other(struct dpdk_queue *queue, struct rte_mbuf *mbuf,
+						  struct weft_rx_packet *packet)
 {
 	const struct dpdk_link *link = &queue->device->link;
 	struct dpdk_frame frame = {.kind = DPDK_FRAME_FOREIGN};
 
-	if (!port_found_damage(mbuf) && rte_pktmbuf_linearize(mbuf) == 0)
+	mbuf = gather(queue, mbuf);
+	if (mbuf == NULL)
+		return NULL;
+	if (!port_found_damage(mbuf))
 		wdpdk_frame_parse(link, mbuf, &frame);
 
 	bool for_engine = dpdk_is_for_engine(link, &frame);
@@ -112,18 +131,18 @@ static __rte_noinline bool take_other(struct dpdk_queue *queue, struct rte_mbuf 
 		if (frame.kind == DPDK_FRAME_DATAGRAM)
 			wdpdk_give_hint(queue, &frame);
 		hand_off(queue, dpdk_queue_at(queue->device, frame.local_port), mbuf);
-		return false;
+		return NULL;
 	}
 	if (!for_engine || frame.kind == DPDK_FRAME_HINT) {
 		consume(queue, &frame);
 		rte_pktmbuf_free(mbuf);
-		return false;
+		return NULL;
 	}
 	packet->data = frame.payload;
 	packet->length_bytes = frame.payload_bytes;
 	packet->flags = (frame.congested ? WEFT_PACKET_CONGESTED : 0) |
 			(frame.kind == DPDK_FRAME_BOUNCE ? WEFT_PACKET_BOUNCED : 0);
-	return true;
+	return mbuf;
 }
 
 /* Turn the first count of queue->lent into packets, keeping only the mbufs that hold one. */
@@ -135,11 +154,13 @@ static __rte_always_inline unsigned lend(struct dpdk_queue *queue, unsigned coun
 	for (unsigned i = 0; i < count; i++) {
 		struct rte_mbuf *mbuf = queue->lent[i];
 
-		if (likely(take_plain(queue, mbuf, &packets[lent])) ||
-		    take_other(queue, mbuf, &packets[lent])) {
-			packets[lent].token = lent;
-			queue->lent[lent++] = mbuf;
+		if (unlikely(!take_plain(queue, mbuf, &packets[lent]))) {
+			mbuf = take_other(queue, mbuf, &packets[lent]);
+			if (mbuf == NULL)
+				continue;
 		}
+		packets[lent].token = lent;
+		queue->lent[lent++] = mbuf;
 	}
 	queue->lent_count = (uint16_t)lent;
 	return lent;

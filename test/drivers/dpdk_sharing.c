@@ -80,6 +80,53 @@ TEST(a_feeding_application_keeps_the_rest)
 	CHECK_EQ(others, 2);
 }
 
+/* Put the frame that waits in a ring into 2 KiB buffers, as a NIC with scatter does. */
+static void scatter(struct rte_ring *ring)
+{
+	struct rte_mbuf *whole;
+
+	CHECK_EQ(rte_ring_dequeue(ring, (void **)&whole), 0);
+
+	struct rte_mbuf *pieces = rte_pktmbuf_copy(whole, test_pool(), 0, UINT32_MAX);
+
+	rte_pktmbuf_free(whole);
+	CHECK(pieces != NULL && pieces->nb_segs > 1);
+	CHECK_EQ(rte_ring_enqueue(ring, pieces), 0);
+}
+
+TEST(an_applications_port_may_scatter_jumbo_frames)
+{
+	for (int fed = 0; fed < 2; fed++) {
+		unsigned arps = 0;
+		unsigned others = 0;
+
+		begin();
+
+		struct cable cable = add_cable(1);
+
+		start_as_application(cable.ends[1], 1);
+
+		struct weft_device *a =
+			OPEN_ON(cable.ends[0], .address = "198.18.0.1", .mtu = 9000);
+		struct weft_device *b = OPEN_ON(cable.ends[1], .address = "198.18.0.2", .mtu = 9000,
+						.options = fed ? "borrow,feed" : "borrow");
+		struct weft_address path = path_between(a, b, 0);
+
+		put(a, 0, &path, 1, 100);
+		run_application(cable.ends[1], &arps, &others);
+		expect(b, 0, 1, 100);
+
+		put(a, 0, &path, 2, 8000);
+		scatter(cable.rings[0][0]);
+		if (fed)
+			run_application(cable.ends[1], &arps, &others);
+		CHECK_EQ(others, 0);
+		CHECK_EQ(expect(b, 0, 2, 8000)->source.port, a->queues[0]->port);
+		close_watched(a);
+		close_watched(b);
+	}
+}
+
 TEST(lent_queues_are_the_only_ones_read)
 {
 	begin();
