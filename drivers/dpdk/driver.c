@@ -176,6 +176,8 @@ static void describe(struct dpdk_device *device)
 	if (link->port_count > 1 || device->settings.fed)
 		base->queue_packets = RTE_MIN(base->queue_packets, inbox_frames(device) - 1);
 	base->batching_ns = port->traits.memory_only ? MEMORY_BATCHING_NS : 0;
+	base->carrier =
+		link->framing == DPDK_ETHER ? "EtherType 0x88B5, which no router does" : NULL;
 	base->numa_node = weft_numa_node_from_id(port->socket);
 	atomic_init(&device->frame_bytes, frame_bytes);
 }

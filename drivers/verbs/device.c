@@ -96,6 +96,9 @@ static int choose_transport(struct verbs_device *device, const struct rdma_cm_id
 	device->roce = !iwarp && port.link_layer == IBV_LINK_LAYER_ETHERNET;
 	device->base.packet_bytes =
 		device->datagrams ? mtu_bytes - sizeof(struct verbs_header) : WEFT_MAX_PACKET_BYTES;
+	device->base.carrier = iwarp          ? "TCP to each engine's port, at both ends"
+			       : device->roce ? "RoCE, which is UDP port 4791"
+					      : "InfiniBand traffic in the partition of both ends";
 	device->base.numa_node = weft_numa_node_of("infiniband", name);
 	snprintf(device->base.name, sizeof(device->base.name), "verbs:%.57s", name);
 	return 0;

@@ -143,6 +143,7 @@ static int unix_open(const struct weft_device_config *config, struct weft_device
 	if (device == NULL)
 		return weft_fail(-ENOMEM, "no memory for a device");
 	snprintf(device->network, sizeof(device->network), "%s", network);
+	device->base.carrier = "Unix datagrams, which stay in one network namespace";
 	do
 		error = add_queue(device, port == 0 ? 0 : port + device->queue_count);
 	while (error == 0 && device->queue_count < config->queues);

@@ -123,6 +123,9 @@ struct weft_device {
 	/** Shortest tail that is better borrowed than copied; 0 if the device can't borrow. */
 	uint32_t borrow_bytes;
 	struct weft_device *lower; /**< The core's: what a layer was opened over, else NULL. */
+	/** What the network must pass, for a timeout's advice. NULL means UDP to the queues' ports.
+	 */
+	const char *carrier;
 };
 
 /** A list of devices that is being made. */

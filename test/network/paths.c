@@ -2,6 +2,8 @@
 
 /* Paths and devices that are less than ideal, and connects that can't succeed. */
 #include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/harness.h"
@@ -137,4 +139,39 @@ TEST(a_connect_that_is_never_answered_names_the_port_to_open)
 
 	CHECK_CONNECT_FAILS(CHANNEL(&client), server.info.address, -ETIMEDOUT, "firewall");
 	CHECK_GE(ms_since(start_ns), timeout_ms / 2);
+}
+
+TEST(a_timeout_names_the_port_of_each_engine)
+{
+	struct weft_peer_info second = {.struct_bytes = sizeof(second)};
+	char ports[64];
+
+	use_short_timeout();
+	client.attr.engines = 2;
+	server.tapped = true;
+	join(CHANNEL(&client, .engine = 1), CHANNEL(&server));
+	CHECK_EQ(weft_peer_next(server.ctx, 0, 0, &second), 1);
+
+	unsigned long port = strtoul(strrchr(second.address, ':') + 1, NULL, 10);
+
+	snprintf(ports, sizeof(ports), "ports %u%s%lu here", client.info.port,
+		 port == client.info.port + 1 ? " to " : ", ", port);
+	host_silence(&server);
+	CHECK_CONNECT_FAILS(CHANNEL(&client, .engine = 0), server.info.address, -ETIMEDOUT, ports);
+}
+
+TEST(a_timeout_names_what_really_carries_the_packets)
+{
+	bool raw = strncmp(client.link->device, "dpdk", 4) == 0;
+
+	use_short_timeout();
+	if (raw) {
+		client.attr.device_options = server.attr.device_options = "protocol=ether";
+		client.attr.address = server.attr.address = "*:7000";
+	}
+	server.tapped = true;
+	host_context(&server);
+	host_silence(&server);
+	CHECK_CONNECT_FAILS(CHANNEL(&client), server.info.address, -ETIMEDOUT,
+			    raw ? "must pass EtherType 0x88B5" : "must pass UDP port");
 }
