@@ -30,6 +30,17 @@ static void choose_name(struct capture_file *file, const char *path, unsigned nu
 			 number, extension);
 }
 
+/* A file that was there already keeps its mode when it is opened. */
+static bool renew(const struct capture_file *file, mode_t mode)
+{
+	if ((mode & (S_IRWXG | S_IRWXO)) != 0 && fchmod(file->fd, mode & S_IRWXU) != 0)
+		weft_log(WEFT_LOG_ERROR,
+			 "other users may read the keys and payloads in %s: can't change its mode: "
+			 "%s",
+			 file->path, strerror(errno));
+	return ftruncate(file->fd, 0) == 0;
+}
+
 /* Returns 0, or an errno value: EWOULDBLOCK if another capture has the file. */
 static int claim(struct capture_file *file)
 {
@@ -42,7 +53,7 @@ static int claim(struct capture_file *file)
 	if (fstat(file->fd, &status) == 0 &&
 	    (S_ISCHR(status.st_mode) ||
 	     (flock(file->fd, LOCK_EX | LOCK_NB) == 0 &&
-	      (!S_ISREG(status.st_mode) || ftruncate(file->fd, 0) == 0))))
+	      (!S_ISREG(status.st_mode) || renew(file, status.st_mode)))))
 		return 0;
 
 	const int cause = errno;

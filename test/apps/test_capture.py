@@ -64,8 +64,10 @@ class Capture(IsolatedTest):
 
     def test_both_ends_of_a_link_in_memory_get_a_file(self) -> None:
         self.file.write_bytes(b"old" * 10**6)
+        self.file.chmod(0o666)
         self.finish(self.start(f"{ONE_LCORE} -- --capture {self.file} {BRIEF}"))
         for file in self.file, self.file.with_stem("a,b-2"):
+            self.assertEqual(file.stat().st_mode & 0o777, 0o600)
             packets = self.dissect(file, "weft.check", "weft.record.type")
             self.assertIn("0x00000000", self.values(packets, "weft.check"))
             self.assertIn("0", self.values(packets, "weft.record.type"))
