@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <rte_devargs.h>
@@ -109,6 +110,17 @@ static const char *failed_device(const char *name)
 	return NULL;
 }
 
+/* vfio locks all of DPDK's memory. If it may not, the NIC is merely missing afterwards. */
+static const char *lock_limit_advice(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+		return "";
+	return ". Without root, the memory-lock limit must cover DPDK's memory: "
+	       "\"ulimit -l unlimited\"";
+}
+
 int wdpdk_port_find(const char *name, uint16_t *port_id)
 {
 	bool named = name != NULL && name[0] != '\0';
@@ -121,19 +133,20 @@ int wdpdk_port_find(const char *name, uint16_t *port_id)
 	const char *failed = named || count == 0 ? failed_device(named ? name : NULL) : NULL;
 
 	if (failed != NULL)
-		return weft_fail(-ENODEV,
-				 "DPDK could not set up %s: see its log above. A NIC must be bound "
-				 "(dpdk-devbind.py) "
-				 "and /dev/vfio open to this user; af_packet and af_xdp need root "
-				 "and an interface; "
-				 "a killed memif server leaves a socket file to be removed",
-				 failed);
+		return weft_fail(
+			-ENODEV,
+			"DPDK could not set up %s: see its log above. A NIC must be bound "
+			"(dpdk-devbind.py) and /dev/vfio open to this user; af_packet and "
+			"af_xdp need root and an interface; a killed memif server leaves a "
+			"socket file to be removed%s",
+			failed, lock_limit_advice());
 	if (count == 0)
 		return weft_fail(
 			-ENODEV,
 			"DPDK found no port: bind a NIC (dpdk-devbind.py -b vfio-pci ADDRESS) "
 			"and give this user access to /dev/vfio, or add a --vdev to the EAL "
-			"arguments");
+			"arguments%s",
+			lock_limit_advice());
 	if (named)
 		return weft_fail(-ENODEV, "DPDK has no port named \"%s\" (there are: %s)", name,
 				 found);

@@ -40,6 +40,19 @@ TEST(an_eal_that_fails_names_the_remedy)
 	}
 }
 
+TEST(a_missing_port_names_a_low_memory_lock_limit)
+{
+	static const char *const cases[] = {EAL_ARGS,
+					    EAL_ARGS " --vdev net_af_packet0,iface=absent"};
+
+	begin();
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		await_child(spawn((const char *[]){"prlimit", "--memlock=65536", DPDK_PEER,
+						   cases[i], "198.18.0.1", NULL}));
+		CHECK_CONTAINS(output_of_child(), "ulimit -l unlimited");
+	}
+}
+
 TEST(bad_settings_name_their_fault)
 {
 	static const struct {
