@@ -17,6 +17,8 @@ enum {
 	/* Twice what can be in flight, because a send's completion may lag its answer. */
 	CREDIT_DEPTH = 2 * VERBS_RC_DEPTH / VERBS_CREDIT_PACKETS,
 	MAX_RETRIES = 7,
+	/* 4.096 us times 2 to this: 0.27 s. RoCE's default can be 2 s. */
+	ACK_TIMEOUT_LOG2 = 16,
 };
 
 /* The kernel repeats a lost request only after 4 s, by when a peer counts as dead. */
@@ -135,6 +137,12 @@ static int open_lane(struct verbs_link *link, const struct verbs_lane_shape *sha
 {
 	struct verbs_device *device = link->queue->device;
 	int error = weft_verbs_lane_open(link->lane, link->id, device->pd, shape);
+	uint8_t ack_timeout = ACK_TIMEOUT_LOG2;
+
+	/* Weft's own resends queue behind a loss that the NIC has yet to repair. */
+	if (error == 0 && device->roce)
+		rdma_set_option(link->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &ack_timeout,
+				sizeof(ack_timeout));
 
 	if (error != 0 && !device->has_warned) {
 		weft_log(WEFT_LOG_ERROR, "a peer is left unconnected: %s", weft_last_error());
