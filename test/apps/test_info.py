@@ -4,10 +4,12 @@
 import os
 import resource
 import signal
+import socket
+from pathlib import Path
 from typing import Any
 
 from isolation import INFO, IsolatedTest
-from programs import Process
+from programs import PATIENCE_S, Process
 
 
 class Devices(IsolatedTest):
@@ -99,6 +101,24 @@ class Watch(IsolatedTest):
         self.fail_with(self.start("--watch", INFO), 2, str(other.child.pid))
         self.stop(server)
         self.fail_with(watcher, 0, "has ended")
+
+    def test_another_user_is_told_nothing(self) -> None:
+        if Path("/proc/self/uid_map").read_text().split()[2] == "1":
+            self.skipTest("needs root, to be another user")
+        server, _ = self.serve()
+
+        def greeting(user: int) -> bytes:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as reader:
+                reader.settimeout(PATIENCE_S)
+                os.seteuid(user)
+                try:
+                    reader.connect(f"\0weft/{server.child.pid}")
+                finally:
+                    os.seteuid(0)
+                return reader.recv(1024)
+
+        self.assertEqual(greeting(65534), b"")
+        self.assertIn(b"max_output_len", greeting(0))
 
     def test_telemetry_can_be_turned_off(self) -> None:
         server = self.start("--listen 127.0.0.1:0", env={**os.environ, "WEFT_TELEMETRY": "0"})
