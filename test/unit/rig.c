@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ops/tags.h"
 #include "transform/seal.h"
 
 void rig_abort(const char *file, int line, const char *condition)
@@ -59,6 +60,14 @@ void rig_open(struct rig *rig)
 	wf_client_listen(&rig->node, &rig->channel.client, true);
 }
 
+static void require_empty(const struct wf_client *client)
+{
+	const struct wf_tags *tags = client->tags;
+
+	RIG_REQUIRE(wf_pool_used(&client->works) == 0 && wf_pool_used(&tags->parked_pool) == 0);
+	RIG_REQUIRE(wf_pool_used(&tags->stored_pool) == 0 && wf_pool_used(&tags->chunk_pool) == 0);
+}
+
 void rig_close(struct rig *rig)
 {
 	struct wf_node *node = &rig->node;
@@ -69,7 +78,7 @@ void rig_close(struct rig *rig)
 	};
 
 	wf_client_abort(node, &rig->channel.client);
-	RIG_REQUIRE(wf_pool_used(&rig->channel.client.works) == 0);
+	require_empty(&rig->channel.client);
 	wf_channel_close(node, &rig->channel);
 	rig_run(rig, RIG_TIMEOUT_NS);
 	for (size_t i = 0; i < WF_COUNT_OF(pools); i++)
