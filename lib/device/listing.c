@@ -87,6 +87,8 @@ static void describe(const struct weft_context *ctx, struct weft_device_info *in
 		add_layer(info, "encryption");
 	else if (!ctx->engines[0]->node.flows.config.crc_optional)
 		add_layer(info, "crc32c");
+	if (ctx->engines[0]->node.compresses)
+		add_layer(info, "compression");
 	for (; device->lower != NULL; device = device->lower)
 		add_layer(info, device->driver->name);
 	snprintf(info->driver, sizeof(info->driver), "%s",

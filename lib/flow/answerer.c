@@ -21,10 +21,12 @@ bool wf_answerer_dispels(struct wf_flow_table *table, const struct wf_handshake 
 
 	struct wf_flow *flow = &table->flows[offer->flow_id];
 
-	if (flow->state != WF_FLOW_ESTABLISHED || flow->nonce != offer->echo)
+	if (flow->nonce != offer->echo)
 		return false;
-	wf_flow_send_ack(table, flow);
-	return true;
+	if (flow->state == WF_FLOW_ESTABLISHED)
+		wf_flow_send_ack(table, flow);
+	/* One that still waits for its WELCOME can't say so yet, but is not lost either. */
+	return flow->state == WF_FLOW_ESTABLISHED || flow->state == WF_FLOW_CONNECTING;
 }
 
 static bool is_this_engine(const struct wf_flow_table *table, const struct weft_address *address)

@@ -77,7 +77,7 @@ void wf_caller_tend(struct wf_flow_table *table, struct wf_meeting *meeting, boo
 
 /* answerer.c */
 
-/* Is this the offer of a doubt about a flow that lives? Then the doubter has been told so. */
+/* Is this the offer of a doubt about a flow that lives? Then it needs no meeting. */
 bool wf_answerer_dispels(struct wf_flow_table *table, const struct wf_handshake *offer);
 /* Take a JOIN or a PROOF that has a good cookie. flow is the one to that address, or NULL. */
 void wf_answerer_hear(struct wf_flow_table *table, const struct wf_flow *flow,

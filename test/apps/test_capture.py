@@ -62,6 +62,24 @@ class Capture(IsolatedTest):
         self.assertEqual({packet["ip.src"] for packet in packets
                           if int(packet["frame.packet_flags_direction"], 0) == 2}, {"127.0.0.1"})
 
+    def test_keyed_packets_show_no_records(self) -> None:
+        key = self.file.with_name("cluster.key")
+        key.write_text("1" * 64)
+        self.finish(self.start(f"--device udp --key-file {key} --capture {self.file} {BRIEF}"))
+        packets = self.dissect(self.file, "weft.record.type", "weft.sealed", "weft.damaged",
+                               "weft.handshake.tls", "weft.handshake.gcm_tag")
+        self.assertLessEqual({"134", "135"}, self.values(packets, "weft.type"))
+        for field in "sealed", "handshake.tls", "handshake.gcm_tag":
+            self.assertTrue(self.values(packets, f"weft.{field}"), field)
+        for field in "record.type", "damaged":
+            self.assertEqual(self.values(packets, f"weft.{field}"), set())
+
+    def test_packed_records_say_what_they_stand_for(self) -> None:
+        self.finish(self.start("--device udp --compress --zeros --op read:1,write:1 --size 4k "
+                               f"--capture {self.file} {BRIEF}"))
+        packets = self.dissect(self.file, "weft.record.packs")
+        self.assertEqual(self.values(packets, "weft.record.packs"), {"4", "5"})
+
     def test_both_ends_of_a_link_in_memory_get_a_file(self) -> None:
         self.file.write_bytes(b"old" * 10**6)
         self.file.chmod(0o666)

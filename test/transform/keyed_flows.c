@@ -189,16 +189,16 @@ TEST(a_mirror_does_not_pass_for_a_peer)
 	expect(&client, WEFT_EVENT_CLOSED, -ETIMEDOUT);
 }
 
-static void forge_reset(void)
+static void forge_reset(const struct actor *from, const struct actor *to)
 {
-	const struct wf_flow *flow = &client.host->engines[0]->node.flows.flows[1];
+	const struct wf_flow *flow = &to->host->engines[0]->node.flows.flows[1];
 	struct copy reset = {.bytes = WF_HEADER_BYTES};
 
 	wf_header_encode(reset.data, &(struct wf_header){.type = WF_PACKET_RESET,
 							 .flow_id = flow->remote_id,
 							 .tag = flow->tx_tag});
 	reseal(&reset);
-	inject(&server, &client, reset.data, reset.bytes);
+	inject(from, to, reset.data, reset.bytes);
 }
 
 static void check_undisturbed(void)
@@ -213,12 +213,32 @@ TEST(a_forged_reset_ends_no_flow)
 {
 	connect_keyed(NULL);
 	network.filter = record_client;
-	forge_reset();
+	forge_reset(&server, &client);
 	check_undisturbed();
 	CHECK_EQ(type_of(copies[0].data), WF_PACKET_HELLO);
 
 	network.filter = reflect;
-	forge_reset();
+	forge_reset(&server, &client);
+	check_undisturbed();
+}
+
+static bool drop_welcome(struct sim_network *net, const struct sim_packet *packet)
+{
+	(void)net;
+	return type_of(packet->data) != WF_PACKET_WELCOME;
+}
+
+TEST(a_forged_reset_ends_no_flow_whose_welcome_is_late)
+{
+	open_keyed(drop_welcome);
+	start_connecting(&client, &server);
+	run_for(500 * WF_US);
+	CHECK_EQ(STAT(server, peers), 1);
+	forge_reset(&client, &server);
+	run_for(400 * WF_US);
+	CHECK_EQ(STAT(server, peers), 1);
+	network.filter = NULL;
+	finish_connecting();
 	check_undisturbed();
 }
 
