@@ -98,6 +98,7 @@ static int find_psk(SSL *ssl, const unsigned char *identity, size_t identity_byt
 struct wf_tls *wf_tls_create(const struct wf_shared_keys *keys)
 {
 	struct wf_tls *tls = OPENSSL_zalloc(sizeof(*tls));
+	int group = NID_X25519;
 
 	if (tls == NULL)
 		return NULL;
@@ -106,7 +107,7 @@ struct wf_tls *wf_tls_create(const struct wf_shared_keys *keys)
 	if (tls->context == NULL || !SSL_CTX_set_min_proto_version(tls->context, TLS1_3_VERSION) ||
 	    !SSL_CTX_set_max_proto_version(tls->context, TLS1_3_VERSION) ||
 	    !SSL_CTX_set_ciphersuites(tls->context, "TLS_AES_128_GCM_SHA256") ||
-	    !SSL_CTX_set1_groups_list(tls->context, "X25519") ||
+	    !SSL_CTX_set1_groups(tls->context, &group, 1) ||
 	    !SSL_CTX_set_num_tickets(tls->context, 0)) {
 		wf_tls_destroy(tls);
 		return NULL;

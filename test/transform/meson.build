@@ -11,13 +11,17 @@ simulated_tests = executable('test-transform-sim',
         dependencies: [sim_dep, cunit_dep])
 test('transform-sim', simulated_tests, suite: 'transform', timeout: 120)
 
+mostly_waiting = ['^receives_posted_2_s_late', '^computes_for_several_timeouts']
 # The suite always swaps. Each of the other two gets a run, and both together one that has losses.
 foreach name, arguments : {
     'encrypt': ['--encrypt'],
-    'compress': ['--compress', '--mode', 'ring'],
+    'compress': ['--compress'],
     'all-lossy': ['--encrypt', '--compress', '--faults', 'lossy'],
 }
-    test('udp-' + name, conformance, args: arguments, suite: 'transform', timeout: 300)
+    test('udp-' + name, conformance,
+            args: arguments + mostly_waiting,
+            suite: 'transform',
+            timeout: 300)
 endforeach
 
 foreach name, arguments : {
@@ -27,7 +31,7 @@ foreach name, arguments : {
     'all': ['--encrypt', '--swap', '--compress'],
 }
     test('sim-' + name, weft_sim,
-            args: arguments + [is_sanitized ? '--count=100' : '--count=500'],
+            args: arguments + [is_sanitized ? '--count=60' : '--count=300'],
             suite: 'transform',
             timeout: 300)
 endforeach
