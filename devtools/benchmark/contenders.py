@@ -158,7 +158,8 @@ def seal_options(seal: str) -> Iterator[list[str]]:
     """What both ends need for "gcm", "crc" or "", the link's default."""
     with tempfile.NamedTemporaryFile("w") as key:
         print(secrets.token_hex(32), file=key, flush=True)
-        yield {"gcm": ["--key-file", key.name], "crc": ["--crc"], "": []}[seal]
+        options = {"gcm": ["--key-file", key.name], "crc": ["--crc"]}
+        yield options.get(seal, [])
 
 
 @dataclass(frozen=True)

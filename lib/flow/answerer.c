@@ -42,10 +42,11 @@ static bool is_this_engine(const struct wf_flow_table *table, const struct weft_
 static bool is_reflected(const struct wf_flow_table *table, const struct weft_address *from,
 			 const struct wf_handshake *offer)
 {
-	WF_FOR_EACH_MEETING(meeting, table)
-	if (meeting->role != WF_MEETING_ANSWERER && meeting->offer.nonce == offer->nonce)
-		return is_doubt(offer) ||
-		       (wf_meeting_is_with(meeting, from) && !is_this_engine(table, from));
+	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
+	     meeting = wf_meeting_next(meeting))
+		if (meeting->role != WF_MEETING_ANSWERER && meeting->offer.nonce == offer->nonce)
+			return is_doubt(offer) ||
+			       (wf_meeting_is_with(meeting, from) && !is_this_engine(table, from));
 	return false;
 }
 
@@ -59,10 +60,11 @@ static bool has_precedence(const struct wf_flow *flow, const struct wf_handshake
 static struct wf_meeting *find(const struct wf_flow_table *table, const struct weft_address *from,
 			       uint64_t nonce)
 {
-	WF_FOR_EACH_MEETING(meeting, table)
-	if (meeting->offer.nonce == nonce && meeting->role == WF_MEETING_ANSWERER &&
-	    wf_meeting_is_with(meeting, from))
-		return meeting;
+	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
+	     meeting = wf_meeting_next(meeting))
+		if (meeting->offer.nonce == nonce && meeting->role == WF_MEETING_ANSWERER &&
+		    wf_meeting_is_with(meeting, from))
+			return meeting;
 	return NULL;
 }
 

@@ -18,9 +18,11 @@ static bool is_wanted(const struct wf_meeting *meeting)
 
 struct wf_meeting *wf_caller_find(const struct wf_flow_table *table, const struct wf_flow *flow)
 {
-	WF_FOR_EACH_MEETING(meeting, table)
-	if (meeting->role != WF_MEETING_ANSWERER && meeting->flow == flow && is_wanted(meeting))
-		return meeting;
+	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
+	     meeting = wf_meeting_next(meeting))
+		if (meeting->role != WF_MEETING_ANSWERER && meeting->flow == flow &&
+		    is_wanted(meeting))
+			return meeting;
 	return NULL;
 }
 

@@ -15,8 +15,9 @@ bool wf_meetings_init(struct wf_flow_table *table)
 
 void wf_meetings_destroy(struct wf_flow_table *table)
 {
-	WF_FOR_EACH_MEETING(meeting, table)
-	explicit_bzero(&meeting->exchange, sizeof(meeting->exchange));
+	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
+	     meeting = wf_meeting_next(meeting))
+		explicit_bzero(&meeting->exchange, sizeof(meeting->exchange));
 	wf_pool_destroy(&table->keying->meeting_pool);
 }
 
@@ -62,9 +63,10 @@ void wf_meeting_close(struct wf_flow_table *table, struct wf_meeting *meeting)
 
 void wf_meetings_settle(struct wf_flow_table *table, const struct weft_address *address)
 {
-	WF_FOR_EACH_MEETING(meeting, table)
-	if (wf_meeting_is_with(meeting, address))
-		wf_meeting_close(table, meeting);
+	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
+	     meeting = wf_meeting_next(meeting))
+		if (wf_meeting_is_with(meeting, address))
+			wf_meeting_close(table, meeting);
 }
 
 void wf_meeting_bind(struct wf_meeting *meeting, const uint8_t call[WF_HANDSHAKE_BYTES],

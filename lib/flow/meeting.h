@@ -90,9 +90,15 @@ static inline struct wf_meeting *wf_meeting_at(struct wf_link *link)
 	return link != NULL ? WF_CONTAINER_OF(link, struct wf_meeting, link) : NULL;
 }
 
-#define WF_FOR_EACH_MEETING(meeting, table)                                               \
-	for (struct wf_meeting *meeting = wf_meeting_at((table)->keying->meetings.first); \
-	     (meeting) != NULL; (meeting) = wf_meeting_at((meeting)->link.next))
+static inline struct wf_meeting *wf_meeting_first(const struct wf_flow_table *table)
+{
+	return wf_meeting_at(table->keying->meetings.first);
+}
+
+static inline struct wf_meeting *wf_meeting_next(const struct wf_meeting *meeting)
+{
+	return wf_meeting_at(meeting->link.next);
+}
 
 static inline bool wf_meeting_is_with(const struct wf_meeting *meeting,
 				      const struct weft_address *address)

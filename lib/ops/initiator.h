@@ -53,7 +53,7 @@ WF_INLINE void wf_retire_run(struct wf_node *node, struct wf_busy *busy, struct 
 	uint32_t quiet = 0;
 
 	do {
-		if (&work->link == unacked)
+		if (peer != NULL && &work->link == unacked)
 			unacked = unacked->next;
 		if (likely(work->cause == WF_CAUSE_NONE && !work->is_long))
 			quiet += wf_complete_request(node, client, qp, &work->request);

@@ -92,20 +92,22 @@ int64_t wf_request_check(const struct weft_request *request)
 void wf_request_capture_fully(struct weft_request *request, union wf_captured *captured)
 {
 	const struct iovec whole = {request->buffer, request->length_bytes};
+	struct weft_request listed = *request;
 
 	/* Only the copies that take a list know how to swap. */
-	if (request->iov_count == 0) {
-		request->iov = &whole;
-		request->iov_count = 1;
+	if (listed.iov_count == 0) {
+		listed.iov = &whole;
+		listed.iov_count = 1;
 	}
 	if (request->flags & WEFT_INLINE) {
-		wf_gather_list(captured->bytes, request, 0, request->length_bytes);
+		wf_gather_list(captured->bytes, &listed, 0, listed.length_bytes);
 		request->source = captured->bytes;
 		request->iov_count = 0;
 		request->flags &= (uint8_t)~WF_SWAPS;
 	} else {
-		memcpy(captured->iov, request->iov, request->iov_count * sizeof(*request->iov));
+		memcpy(captured->iov, listed.iov, listed.iov_count * sizeof(*listed.iov));
 		request->iov = captured->iov;
+		request->iov_count = listed.iov_count;
 	}
 }
 

@@ -10,9 +10,6 @@ static const struct width {
 	size_t bytes;
 } widths[] = {{WEFT_SWAP_2, 2}, {WEFT_SWAP_4, 4}, {WEFT_SWAP_8, 8}};
 
-#define FOR_EACH_WIDTH(width) \
-	for (const struct width *width = widths; (width) < widths + COUNT_OF(widths); (width)++)
-
 enum {
 	MOST_BYTES = 100000
 };
@@ -52,27 +49,30 @@ TEST(sends_writes_and_reads_swap_at_any_size_and_address)
 	struct region *target = region_open(MOST_BYTES + 16);
 	uint8_t *landed = blank(MOST_BYTES + 16);
 
-	FOR_EACH_WIDTH(width)
-	for (size_t i = 0; i < COUNT_OF(counts); i++) {
-		const size_t bytes = counts[i] * width->bytes;
-		const size_t odd = 1 + i % 7;
+	for (const struct width *width = widths; width < widths + COUNT_OF(widths); width++)
+		for (size_t i = 0; i < COUNT_OF(counts); i++) {
+			const size_t bytes = counts[i] * width->bytes;
+			const size_t odd = 1 + i % 7;
 
-		POST(p.server, RECV(landed + odd, bytes));
-		RUN(p.client, SEND(data + 1, bytes), .flags = width->flag);
-		CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV, 0, 0).flags, 0);
-		check_swapped(landed + odd, data + 1, bytes, width);
-		RUN(p.client, WRITE(data + 1, bytes, target->key, odd), .flags = width->flag);
-		check_swapped(target->bytes + odd, data + 1, bytes, width);
-		RUN(p.client, READ(landed + 1, bytes, source->key, odd), .flags = width->flag);
-		check_swapped(landed + 1, data + odd, bytes, width);
-	}
+			POST(p.server, RECV(landed + odd, bytes));
+			RUN(p.client, SEND(data + 1, bytes), .flags = width->flag);
+			CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV, 0, 0).flags, 0);
+			check_swapped(landed + odd, data + 1, bytes, width);
+			RUN(p.client, WRITE(data + 1, bytes, target->key, odd),
+			    .flags = width->flag);
+			check_swapped(target->bytes + odd, data + 1, bytes, width);
+			RUN(p.client, READ(landed + 1, bytes, source->key, odd),
+			    .flags = width->flag);
+			check_swapped(landed + 1, data + odd, bytes, width);
+		}
 }
 
 /* One buffer as a list whose entries end inside elements. */
-static struct iovec *cut_up(uint8_t *buffer, size_t bytes)
+static struct iovec *cut_up(void *memory, size_t bytes)
 {
 	static const size_t lengths[] = {1, 0, 2, 3, 4001, 7};
 	struct iovec *iov = blank((COUNT_OF(lengths) + 1) * sizeof(*iov));
+	uint8_t *buffer = memory;
 	size_t at = 0;
 
 	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
@@ -94,8 +94,7 @@ TEST(an_element_may_span_the_entries_of_a_scatter_list)
 	struct region *target = region_open(MOST_BYTES + 1);
 	uint8_t *landed = blank(MOST_BYTES + 1);
 
-	FOR_EACH_WIDTH(width)
-	{
+	for (const struct width *width = widths; width < widths + COUNT_OF(widths); width++) {
 		RUN(p.client, .op = WEFT_OP_WRITE, CUT_UP(data, MOST_BYTES), .key = target->key,
 		    .flags = width->flag);
 		check_swapped(target->bytes, data, MOST_BYTES, width);
@@ -111,8 +110,7 @@ TEST(an_inline_payload_is_swapped_once_even_if_it_is_sent_again)
 	uint8_t *data = noise(64);
 	uint8_t *landed = blank(65);
 
-	FOR_EACH_WIDTH(width)
-	{
+	for (const struct width *width = widths; width < widths + COUNT_OF(widths); width++) {
 		const uint8_t flags = width->flag | WEFT_INLINE;
 
 		POST(p.client, SEND(data, 64), .flags = flags);
@@ -133,14 +131,15 @@ TEST(tagged_sends_swap_whether_short_or_announced)
 	const uint8_t *data = read_only_data();
 	uint8_t *landed = blank(MOST_BYTES + 1);
 
-	FOR_EACH_WIDTH(width)
-	for (uint32_t bytes = 1000; bytes <= MOST_BYTES; bytes *= 100) {
-		POST(p.server, .op = WEFT_OP_RECV_TAGGED, .buffer = landed, .length_bytes = bytes);
-		RUN(p.client, .op = WEFT_OP_SEND_TAGGED, .source = data, .length_bytes = bytes,
-		    .flags = width->flag);
-		EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, 0);
-		check_swapped(landed, data, bytes, width);
-	}
+	for (const struct width *width = widths; width < widths + COUNT_OF(widths); width++)
+		for (uint32_t bytes = 1000; bytes <= MOST_BYTES; bytes *= 100) {
+			POST(p.server, .op = WEFT_OP_RECV_TAGGED, .buffer = landed,
+			     .length_bytes = bytes);
+			RUN(p.client, .op = WEFT_OP_SEND_TAGGED, .source = data,
+			    .length_bytes = bytes, .flags = width->flag);
+			EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, 0);
+			check_swapped(landed, data, bytes, width);
+		}
 }
 
 TEST(a_swap_needs_one_width_whole_elements_and_a_payload_of_its_own)

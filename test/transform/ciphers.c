@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Both ciphers against a published vector, and the nonces that flows give them. */
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
 #include "stage.h"
@@ -115,4 +116,41 @@ TEST(no_nonce_repeats_under_loss_rekeying_and_a_restart)
 	}
 	CHECK_GE(keys, 16);
 	CHECK_EQ(longest_run, 256);
+}
+
+static size_t allocations;
+
+static void *count_realloc(void *memory, size_t bytes, const char *file, int line)
+{
+	(void)file;
+	(void)line;
+	allocations++;
+	return realloc(memory, bytes);
+}
+
+static void *count_malloc(size_t bytes, const char *file, int line)
+{
+	return count_realloc(NULL, bytes, file, line);
+}
+
+/* OpenSSL takes these only before its first allocation. */
+__attribute__((constructor)) static void watch_allocations(void)
+{
+	CRYPTO_set_mem_functions(count_malloc, count_realloc, NULL);
+}
+
+TEST(sealing_opening_and_rekeying_allocate_nothing)
+{
+	struct sim_host_spec spec = keyed_spec();
+
+	spec.make_cipher = wf_cipher_openssl;
+	spec.node.flow.epoch_shift = 8;
+	stage_open(&spec);
+	connect_actors();
+	const size_t after_handshake = allocations;
+
+	CHECK_GE(after_handshake, 1);
+	check_write(STAGE_MEMORY_BYTES);
+	CHECK_GE(STAT(client, rekeys), 3);
+	CHECK_EQ(allocations, after_handshake);
 }

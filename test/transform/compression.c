@@ -142,7 +142,7 @@ static uint32_t pack_too_much(const uint8_t *plain, uint32_t *plain_bytes, uint8
 	uint32_t bytes = claimed_bytes;
 
 	(void)plain;
-	(void)plain_bytes;
+	*plain_bytes = WF_MIN(*plain_bytes, bytes);
 	return wf_lz4.pack(client.memory, &bytes, block, room_bytes);
 }
 
@@ -157,13 +157,7 @@ static void check_breaks_protocol(uint32_t write_bytes, uint32_t block_bytes)
 	memset(client.memory, 0, STAGE_MEMORY_BYTES);
 	memset(server.memory, 0xee, STAGE_MEMORY_BYTES);
 	memset(before, 0xee, STAGE_MEMORY_BYTES);
-	sim_post(&client.channel,
-		 &(struct weft_request){.qp = client.qp,
-					.op = WEFT_OP_WRITE,
-					.source = client.memory,
-					.length_bytes = write_bytes,
-					.key = server.key},
-		 1);
+	post_write(write_bytes);
 	expect(&server, WEFT_EVENT_CLOSED, -EPROTO);
 	CHECK_BYTES(server.memory, before, STAGE_MEMORY_BYTES);
 }

@@ -67,19 +67,6 @@ static void reseal(struct copy *copy)
 	wf_seal(&(struct weft_tx_packet){.data = copy->data, .data_bytes = (uint16_t)copy->bytes});
 }
 
-static void post_write(uint32_t bytes)
-{
-	const struct weft_request request = {
-		.qp = client.qp,
-		.op = WEFT_OP_WRITE,
-		.source = client.memory,
-		.length_bytes = bytes,
-		.key = server.key,
-	};
-
-	CHECK_EQ(sim_post(&client.channel, &request, 1), 1);
-}
-
 static void check_dropped(const uint8_t *bytes, uint32_t count)
 {
 	const uint64_t before = drops(&server);

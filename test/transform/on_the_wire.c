@@ -52,7 +52,7 @@ static unsigned secrets_seen(void)
 	const size_t bytes = 8 * (size_t)PAYLOAD_WORDS;
 	struct watch *watch = zeroed(sizeof(*watch));
 	uint64_t *secrets = watch->secrets;
-	uint64_t old;
+	uint64_t old = 0;
 
 	client.tapped = server.tapped = true;
 	fill_noise(secrets, sizeof(watch->secrets), 1);

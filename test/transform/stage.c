@@ -76,7 +76,7 @@ struct weft_completion expect(struct actor *actor, enum weft_op op, int status)
 	return completion;
 }
 
-void check_write(uint32_t bytes)
+void post_write(uint32_t bytes)
 {
 	const struct weft_request request = {
 		.qp = client.qp,
@@ -86,8 +86,13 @@ void check_write(uint32_t bytes)
 		.key = server.key,
 	};
 
-	memset(server.memory, 0xee, bytes);
 	CHECK_EQ(sim_post(&client.channel, &request, 1), 1);
+}
+
+void check_write(uint32_t bytes)
+{
+	memset(server.memory, 0xee, bytes);
+	post_write(bytes);
 	expect(&client, WEFT_OP_WRITE, 0);
 	CHECK_BYTES(server.memory, client.memory, bytes);
 }

@@ -36,7 +36,9 @@ void connect_actors(void);
 
 /* Run until the actor's next completion, which must be this. */
 struct weft_completion expect(struct actor *actor, enum weft_op op, int status);
-/* Write the start of the client's memory to the server's, and compare them. */
+/* Write the start of the client's memory to the server's. */
+void post_write(uint32_t bytes);
+/* The same, then wait and compare them. */
 void check_write(uint32_t bytes);
 /* Send any bytes from one's address to the other's. */
 void inject(const struct actor *from, const struct actor *to, const uint8_t *bytes, uint32_t count);
