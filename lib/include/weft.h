@@ -918,8 +918,8 @@ enum weft_op {
 	/**
 	 * Send to the oldest #WEFT_OP_RECV_TAGGED that matches tag, now or later. Such
 	 * sends are ordered in matching only. One that is longer than
-	 * #WEFT_MAX_EAGER_BYTES, or that the peer has no room to keep, ends only once it
-	 * has been received: later completions pass it, and don't vouch for it.
+	 * #WEFT_MAX_EAGER_BYTES, or that no shared queue has room to keep, ends only once
+	 * it has been received: later completions pass it, and don't vouch for it.
 	 */
 	WEFT_OP_SEND_TAGGED,
 	/** Kill a key that weft_bind() made for this QP. It doesn't wait its turn. */

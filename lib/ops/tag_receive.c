@@ -186,10 +186,14 @@ static void store(struct wf_node *node, struct wf_qp *qp, struct wf_busy *queue,
 {
 	const bool announced = record->flags & WF_RECORD_ANNOUNCE;
 	struct wf_tags *tags = queue->client->tags;
-	enum wf_cause cause;
-	struct wf_stored *stored =
-		wf_stored_create(tags, queue, envelope, announced ? 0 : envelope->bytes, &cause);
+	enum wf_cause cause = WF_CAUSE_ANNOUNCE;
+	struct wf_stored *stored = NULL;
 
+	/* The sender can close a QP's own queue, which would lose a message that it took for sent.
+	 */
+	if (announced || queue->qp != qp || wf_match_receive(tags, envelope) != NULL)
+		stored = wf_stored_create(tags, queue, envelope, announced ? 0 : envelope->bytes,
+					  &cause);
 	if (stored == NULL) {
 		refuse(node, queue->client, qp,
 		       record->flags & WF_RECORD_LONG ? WF_CAUSE_ANNOUNCE : cause);

@@ -16,7 +16,7 @@ static void sync_with_peer(struct pair p)
 {
 	POST(p.server, RECV(NULL, 0));
 	RUN(p.client, SEND(NULL, 0));
-	EXPECT(p.server, WEFT_OP_RECV, 0, 0);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_RECV, 0, 0);
 }
 
 /* A control call makes the engine take the receives that are still in a ring. */
@@ -25,9 +25,15 @@ static void hand_over(struct end queue)
 	CHECK_ERROR(weft_cancel(queue.channel->raw, queue.qp, UINT64_MAX), -ENOENT);
 }
 
+/* A connection whose server end is the shared queue that its messages go to. */
 static struct pair pair_with(struct channel *to)
 {
-	return join(CHANNEL(&client), to);
+	const struct end queue = shared_receives(to, NULL);
+
+	return (struct pair){
+		join_with(CHANNEL(&client), NULL, to, QP_ATTR(.shared_receives = queue.qp)).client,
+		queue,
+	};
 }
 
 TEST(every_size_arrives_whether_its_receive_comes_first_or_last)
@@ -42,7 +48,7 @@ TEST(every_size_arrives_whether_its_receive_comes_first_or_last)
 				       WEFT_MAX_EAGER_BYTES,
 				       WEFT_MAX_EAGER_BYTES + 1,
 				       LONG_BYTES + 3};
-	struct pair p = pair_open();
+	struct pair p = pair_with(CHANNEL(&server));
 	const uint8_t *data = noise(LONG_BYTES + 4);
 
 	for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
@@ -61,7 +67,8 @@ TEST(every_size_arrives_whether_its_receive_comes_first_or_last)
 			sync_with_peer(p);
 			POST(p.server, RECV_TAGGED(landed + 1, bytes + 8, tag), .id = i);
 		}
-		const struct weft_completion c = EXPECT(p.server, WEFT_OP_RECV_TAGGED, i, 0);
+		const struct weft_completion c =
+			EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, i, 0);
 
 		if (i % 2 == 0 || bytes > WEFT_MAX_EAGER_BYTES)
 			EXPECT(p.client, WEFT_OP_SEND_TAGGED, i, 0);
@@ -86,7 +93,7 @@ TEST(scatter_lists_work_at_both_ends)
 
 		POST(p.client, .op = WEFT_OP_SEND_TAGGED, .iov = from, .iov_count = 3);
 		POST(p.server, .op = WEFT_OP_RECV_TAGGED, .iov = to, .iov_count = 2);
-		EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, 0);
+		EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 0, 0);
 		EXPECT(p.client, WEFT_OP_SEND_TAGGED, 0, 0);
 		CHECK_BYTES(landed, data, bytes);
 	}
@@ -103,7 +110,7 @@ TEST(a_message_that_is_too_long_is_cut_short)
 		POST(p.server, RECV_TAGGED(landed, 33, 5));
 		RUN(p.client, SEND_TAGGED(data, bytes, 5));
 		const struct weft_completion c =
-			EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, -EMSGSIZE);
+			EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 0, -EMSGSIZE);
 
 		CHECK_EQ(c.length_bytes, bytes);
 		CHECK_EQ(c.tag, 5);
@@ -114,17 +121,18 @@ TEST(a_message_that_is_too_long_is_cut_short)
 
 TEST(a_long_message_matches_before_a_later_short_one_which_passes_it)
 {
-	struct pair p = pair_open();
+	struct pair p = pair_with(CHANNEL(&server));
 	const uint8_t *data = noise(LONG_BYTES);
 
 	POST(p.client, SEND_TAGGED(data, LONG_BYTES, 1), .id = 1);
 	RUN(p.client, SEND_TAGGED(data, 1, 1), .id = 2);
 	CHECK_ERROR(weft_cancel(p.client.channel->raw, p.client.qp, 1), -EBUSY);
 	POST(p.server, RECV_TAGGED(blank(LONG_BYTES), LONG_BYTES, 1), .id = 10);
-	CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV_TAGGED, 10, 0).length_bytes, LONG_BYTES);
+	CHECK_EQ(EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 10, 0).length_bytes,
+		 LONG_BYTES);
 	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 1, 0);
 	POST(p.server, RECV_TAGGED(blank(8), 8, 1), .id = 11);
-	CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV_TAGGED, 11, 0).length_bytes, 1);
+	CHECK_EQ(EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 11, 0).length_bytes, 1);
 }
 
 TEST(a_peek_leaves_a_message_and_a_claim_sets_it_aside)
@@ -134,35 +142,36 @@ TEST(a_peek_leaves_a_message_and_a_claim_sets_it_aside)
 	uint8_t *landed = blank(LONG_BYTES);
 
 	POST(p.server, .op = WEFT_OP_PEEK, .ignore = UINT64_MAX);
-	EXPECT(p.server, WEFT_OP_PEEK, 0, -ENOMSG);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_PEEK, 0, -ENOMSG);
 	POST(p.client, SEND_TAGGED(data, LONG_BYTES, 0x17), .id = 1);
 	POST(p.client, SEND_TAGGED(data, LONG_BYTES, 0x27), .id = 2);
 	sync_with_peer(p);
 	POST(p.server, .op = WEFT_OP_PEEK, .tag = 7, .ignore = 0xf0);
-	CHECK_EQ(EXPECT(p.server, WEFT_OP_PEEK, 0, 0).length_bytes, LONG_BYTES);
+	CHECK_EQ(EXPECT(any_qp(p.server.channel), WEFT_OP_PEEK, 0, 0).length_bytes, LONG_BYTES);
 
 	uint32_t claims[2];
 
 	for (uint64_t i = 0; i < 2; i++) {
 		POST(p.server, .op = WEFT_OP_CLAIM, .tag = 7, .ignore = 0xf0);
-		const struct weft_completion c = EXPECT(p.server, WEFT_OP_CLAIM, 0, 0);
+		const struct weft_completion c =
+			EXPECT(any_qp(p.server.channel), WEFT_OP_CLAIM, 0, 0);
 
 		CHECK_EQ(c.tag, 0x17 + 0x10 * i);
 		claims[i] = c.claim;
 	}
 	POST(p.server, .op = WEFT_OP_PEEK, .ignore = UINT64_MAX);
-	EXPECT(p.server, WEFT_OP_PEEK, 0, -ENOMSG);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_PEEK, 0, -ENOMSG);
 	POST(p.server, .op = WEFT_OP_RECV_CLAIMED, .claim = claims[1], .buffer = landed,
 	     .length_bytes = LONG_BYTES);
-	CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV_CLAIMED, 0, 0).tag, 0x27);
+	CHECK_EQ(EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_CLAIMED, 0, 0).tag, 0x27);
 	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 2, 0);
 	CHECK_BYTES(landed, data, LONG_BYTES);
 	/* With no buffer it is discarded, and a claim works once. */
 	POST(p.server, .op = WEFT_OP_RECV_CLAIMED, .claim = claims[0]);
-	EXPECT(p.server, WEFT_OP_RECV_CLAIMED, 0, -EMSGSIZE);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_CLAIMED, 0, -EMSGSIZE);
 	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 1, 0);
 	POST(p.server, .op = WEFT_OP_RECV_CLAIMED, .claim = claims[0]);
-	EXPECT(p.server, WEFT_OP_RECV_CLAIMED, 0, -ENOMSG);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_CLAIMED, 0, -ENOMSG);
 }
 
 TEST(a_cancelled_receive_matches_nothing)
@@ -172,9 +181,9 @@ TEST(a_cancelled_receive_matches_nothing)
 	POST(p.server, RECV_TAGGED(NULL, 0, 1), .id = 1);
 	POST(p.server, RECV_TAGGED(NULL, 0, 1), .id = 2);
 	CHECK_OK(weft_cancel(p.server.channel->raw, p.server.qp, 1));
-	EXPECT(p.server, WEFT_OP_RECV_TAGGED, 1, -ECANCELED);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 1, -ECANCELED);
 	RUN(p.client, SEND_TAGGED(NULL, 0, 1));
-	EXPECT(p.server, WEFT_OP_RECV_TAGGED, 2, 0);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 2, 0);
 }
 
 TEST(past_the_limit_on_payloads_senders_keep_them)
@@ -193,7 +202,7 @@ TEST(past_the_limit_on_payloads_senders_keep_them)
 	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 1, 0);
 	for (size_t i = COUNT; i-- > 0;) {
 		POST(p.server, RECV_TAGGED(landed + i * BYTES, BYTES, i), .id = i);
-		EXPECT(p.server, WEFT_OP_RECV_TAGGED, i, 0);
+		EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, i, 0);
 		if (i > 1)
 			EXPECT(p.client, WEFT_OP_SEND_TAGGED, i, 0);
 	}
@@ -208,14 +217,15 @@ TEST(a_full_store_says_so_and_lets_an_awaited_message_through)
 	for (uint64_t i = 0; i < 4; i++)
 		RUN(p.client, SEND_TAGGED(NULL, 0, i));
 	POST(p.client, SEND_TAGGED(NULL, 0, 4), .id = 4);
-	const struct weft_completion c = EXPECT(p.server, WEFT_EVENT_FULL, 0, -ENOSPC);
+	const struct weft_completion c =
+		EXPECT(any_qp(p.server.channel), WEFT_EVENT_FULL, 0, -ENOSPC);
 
 	CHECK(strstr(weft_describe(server.ctx, &c, words, sizeof(words)), "max_unexpected") !=
 	      NULL);
 	EXPECT_NOTHING(p.client);
 	for (uint64_t i = 5; i-- > 0;) {
 		POST(p.server, RECV_TAGGED(NULL, 0, i), .id = i);
-		EXPECT(p.server, WEFT_OP_RECV_TAGGED, i, 0);
+		EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, i, 0);
 	}
 	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 4, 0);
 }
@@ -242,6 +252,23 @@ TEST(a_kept_message_outlives_its_qp_and_an_announced_one_does_not)
 	CHECK_BYTES(landed, data, 9000);
 }
 
+TEST(a_send_to_a_qps_own_queue_succeeds_only_once_it_is_received)
+{
+	struct pair p = pair_open();
+	const uint8_t *data = noise(9000);
+	uint8_t *landed = blank(9000);
+
+	POST(p.client, SEND_TAGGED(data, 9000, 1), .id = 1);
+	POST(p.client, SEND_TAGGED(data, 8, 2), .id = 2);
+	sync_with_peer(p);
+	POST(p.server, RECV_TAGGED(landed, 9000, 1));
+	EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, 0);
+	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 1, 0);
+	CHECK_BYTES(landed, data, 9000);
+	pair_abort(p);
+	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 2, -ECANCELED);
+}
+
 TEST(a_draining_close_waits_for_a_long_message_and_its_receiver_may_close_at_once)
 {
 	struct pair p = pair_open();
@@ -251,7 +278,7 @@ TEST(a_draining_close_waits_for_a_long_message_and_its_receiver_may_close_at_onc
 	CHECK_OK(weft_close(p.client.channel->raw, p.client.qp, 600000));
 	EXPECT_NOTHING(p.client);
 	POST(p.server, RECV_TAGGED(blank(LONG_BYTES), LONG_BYTES, 1));
-	EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, 0);
+	EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, 0, 0);
 	/* The peer's close may have come first. */
 	weft_close(p.server.channel->raw, p.server.qp, 600000);
 	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 1, 0);
@@ -369,13 +396,13 @@ TEST(a_hundred_thousand_wait_on_either_side_and_match_newest_first)
 	for (uint64_t tag = COUNT; tag-- > 0;)
 		POST(p.server, RECV_TAGGED(NULL, 0, tag), .id = tag);
 	for (uint64_t tag = COUNT; tag-- > 0;) {
-		CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV_TAGGED, tag, 0).tag, tag);
+		CHECK_EQ(EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, tag, 0).tag, tag);
 		POST(p.server, RECV_TAGGED(NULL, 0, tag), .id = tag);
 	}
 	hand_over(p.server);
 	for (uint64_t tag = 0; tag < COUNT; tag++)
 		POST(p.client, SEND_TAGGED(NULL, 0, tag), .flags = WEFT_QUIET);
 	for (uint64_t tag = 0; tag < COUNT; tag++)
-		CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV_TAGGED, tag, 0).tag, tag);
+		CHECK_EQ(EXPECT(any_qp(p.server.channel), WEFT_OP_RECV_TAGGED, tag, 0).tag, tag);
 	sync_with_peer(p);
 }
