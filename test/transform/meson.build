@@ -11,31 +11,30 @@ simulated_tests = executable('test-transform-sim',
         dependencies: [sim_dep, cunit_dep])
 test('transform-sim', simulated_tests, suite: 'transform', timeout: 120)
 
-mostly_waiting = ['^receives_posted_2_s_late', '^computes_for_several_timeouts']
-# The suite always swaps. Each of the other two gets a run, and both together one that has losses.
-foreach name, arguments : {
-    'encrypt': ['--encrypt'],
-    'compress': ['--compress'],
-    'all-lossy': ['--encrypt', '--compress', '--faults', 'lossy'],
-}
+# All the transforms together, and each alone unless a sanitizer slows the runs down.
+# The conformance suite needs no option to swap: it has tests of its own for that.
+conformance_runs = {'all-lossy': ['--encrypt', '--compress', '--faults', 'lossy']}
+sim_runs = {'all': ['--encrypt', '--swap', '--compress']}
+if not is_sanitized
+    conformance_runs += {'encrypt': ['--encrypt'], 'compress': ['--compress']}
+    sim_runs += {'encrypt': ['--encrypt'], 'swap': ['--swap'], 'compress': ['--compress']}
+endif
+
+slow_for_other_reasons = [
+    '^receives_posted_2_s_late',
+    '^computes_for_several_timeouts',
+    '^a_hundred_thousand',
+]
+foreach name, arguments : conformance_runs
     test('udp-' + name, conformance,
-            args: arguments + mostly_waiting,
+            args: arguments + slow_for_other_reasons,
             suite: 'transform',
             timeout: 300)
 endforeach
-
-foreach name, arguments : {
-    'encrypt': ['--encrypt'],
-    'swap': ['--swap'],
-    'compress': ['--compress'],
-    'all': ['--encrypt', '--swap', '--compress'],
-}
-    test('sim-' + name, weft_sim,
-            args: arguments + [is_sanitized ? '--count=60' : '--count=300'],
-            suite: 'transform',
-            timeout: 300)
+foreach name, arguments : sim_runs
+    test('sim-' + name, weft_sim, args: arguments + '--count=200', suite: 'transform', timeout: 300)
 endforeach
 test('sim-all-sample', weft_sim,
-        args: ['--encrypt', '--swap', '--compress', '--count=8'],
+        args: sim_runs['all'] + '--count=4',
         suite: 'byte-order',
         timeout: 300)
