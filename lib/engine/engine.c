@@ -247,7 +247,7 @@ static WF_NOINLINE void catch_up(struct wf_engine *engine)
 WF_LINK_INLINE unsigned wf_engine_poll(struct wf_engine *engine)
 {
 	struct wf_node *node = &engine->node;
-	const unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
+	unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
 
 	if (has_output(node) && (posted != 0 || !holds_acks(engine)))
 		catch_up(engine);
@@ -255,6 +255,10 @@ WF_LINK_INLINE unsigned wf_engine_poll(struct wf_engine *engine)
 		engine->lent_count = engine->receive(engine->queue, engine->lent, WF_RX_BURST,
 						     node->flows.now_ns);
 		engine->lent_next = 0;
+		/* What was posted before a packet was sent, such as its receive, comes before it.
+		 */
+		if (engine->lent_count != 0 && engine->serves_rings)
+			posted += consume_rings(engine);
 	}
 	if (engine->blind_polls != 0 && engine->lent_count <= 1) {
 		engine->blind_polls--;
