@@ -1014,7 +1014,7 @@ struct weft_request {
 	union {
 		uint64_t remote_addr;    /**< An offset, or see #WEFT_ACCESS_VIRTUAL. */
 		uint64_t min_free_bytes; /**< #WEFT_OP_RECV_MULTI */
-		/** Tagged receive, peek, claim: only from QPs with this context, unless NULL. */
+		/** Other receives, peek, claim: only from QPs with this context, unless NULL. */
 		const void *from;
 	};
 	union {

@@ -90,7 +90,7 @@ WF_INLINE const uint8_t *wf_land_in_singles(struct wf_node *node, const struct w
 	struct wf_message message;
 
 	while (receive != NULL && receive->request.op == WEFT_OP_RECV &&
-	       receive->request.iov_count == 0 &&
+	       receive->request.iov_count == 0 && receive->request.from == NULL &&
 	       wf_message_at(node, flow_id, receiver_id, at, end, &message) &&
 	       message.bytes <= receive->request.length_bytes) {
 		message.landing.buffer = receive->request.buffer;

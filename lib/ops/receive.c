@@ -17,12 +17,44 @@ static bool is_multi(const struct wf_work *receive)
 	return receive->request.op == WEFT_OP_RECV_MULTI;
 }
 
-/* Move the first receive out of its queue, to end once the messages that claimed it have landed. */
-static void close_first(struct wf_busy *queue)
+/* The context of the QPs that a receive is for, or NULL if it is for all. */
+static const void *source_of(const struct wf_work *receive)
+{
+	return is_multi(receive) ? NULL : receive->request.from;
+}
+
+/* The oldest receive that takes messages of QPs with this context, and the one before it. */
+static struct wf_work *first_for(const struct wf_busy *queue, const void *context,
+				 struct wf_work **before)
 {
 	struct wf_work *receive = queue->receives.first;
 
-	queue->receives.first = receive->next;
+	*before = NULL;
+	while (receive != NULL && source_of(receive) != NULL && source_of(receive) != context) {
+		*before = receive;
+		receive = receive->next;
+	}
+	return receive;
+}
+
+bool wf_receive_awaits(const struct wf_node *node, const struct wf_qp *qp)
+{
+	struct wf_work *before;
+
+	return first_for(wf_receives_of(node, qp), qp->context, &before) != NULL;
+}
+
+static void unqueue(struct wf_busy *queue, struct wf_work *before, const struct wf_work *receive)
+{
+	*(before != NULL ? &before->next : &queue->receives.first) = receive->next;
+	if (receive->next == NULL)
+		queue->receives.last = before;
+}
+
+/* Move a receive out of its queue, to end once the messages that claimed it have landed. */
+static void close_receive(struct wf_busy *queue, struct wf_work *before, struct wf_work *receive)
+{
+	unqueue(queue, before, receive);
 	receive->state = WF_WORK_DONE;
 	wf_list_append(&queue->filling, &receive->link);
 }
@@ -42,18 +74,20 @@ void wf_receive_release(struct wf_node *node, struct wf_work *receive)
 	wf_pool_give(&queue->client->works, receive);
 }
 
-uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t bytes,
+uint32_t wf_receive_claim(struct wf_node *node, const struct wf_qp *qp, uint32_t bytes,
 			  struct wf_claim *claim)
 {
+	struct wf_busy *queue = wf_receives_of(node, qp);
+	struct wf_work *before;
 	struct wf_work *receive;
 
-	while ((receive = queue->receives.first) != NULL &&
+	while ((receive = first_for(queue, qp->context, &before)) != NULL &&
 	       bytes > receive->request.length_bytes - receive->done_bytes) {
 		/* Only a buffer that messages have been in gives way, and only if that can help. */
 		if (receive->state == WF_WORK_QUEUED ||
 		    (bytes > receive->request.length_bytes && receive->next == NULL))
 			return WF_QP_HALTED;
-		close_first(queue);
+		close_receive(queue, before, receive);
 		wf_receive_release(node, receive);
 	}
 	if (receive == NULL)
@@ -67,7 +101,7 @@ uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t 
 	receive->done_bytes = (uint32_t)WF_MIN(wf_next_offset(claim->offset, bytes),
 					       receive->request.length_bytes);
 	if (!is_multi(receive) || receive->done_bytes >= wf_full_offset(&receive->request))
-		close_first(queue);
+		close_receive(queue, before, receive);
 	return 0;
 }
 
@@ -102,12 +136,28 @@ static void wake_waiters(struct wf_node *node, struct wf_busy *queue, unsigned c
 	wf_qp_change(node, queue->qp, 0, WF_QP_HUNGRY);
 }
 
+static void wake_source(struct wf_node *node, const struct wf_busy *queue, const void *context)
+{
+	const uint32_t last = node->qps[queue->waiters].waiting.prev;
+
+	for (uint32_t id = 0, next = queue->waiters; id != last;) {
+		id = next;
+		next = node->qps[id].waiting.next;
+		if (node->qps[id].context == context)
+			wake(node, &node->qps[id]);
+	}
+}
+
 void wf_receive_wake(struct wf_node *node, struct wf_busy *queue)
 {
-	if (queue->qp->flags & WF_QP_SHARED)
-		wake_waiters(node, queue, is_multi(queue->receives.last) ? HUNGRY_WAKES : 1);
-	else
+	const struct wf_work *receive = queue->receives.last;
+
+	if (!(queue->qp->flags & WF_QP_SHARED))
 		wake(node, queue->qp);
+	else if (source_of(receive) != NULL)
+		wake_source(node, queue, source_of(receive));
+	else
+		wake_waiters(node, queue, is_multi(receive) ? HUNGRY_WAKES : 1);
 }
 
 void wf_receive_feed_hungry(struct wf_node *node)
@@ -119,9 +169,10 @@ void wf_receive_feed_hungry(struct wf_node *node)
 		id = node->hungry;
 
 		struct wf_busy *queue = wf_busy_of(node, &node->qps[id]);
+		struct wf_work *before;
 
 		wf_qp_change(node, queue->qp, WF_QP_HUNGRY, 0);
-		if (queue->receives.first != NULL)
+		if (first_for(queue, NULL, &before) != NULL)
 			wake_waiters(node, queue, HUNGRY_WAKES);
 	}
 }
@@ -160,9 +211,7 @@ int wf_receive_cancel(struct wf_node *node, struct wf_busy *queue, uint64_t id)
 	if (receive->state != WF_WORK_QUEUED)
 		return -EBUSY;
 
-	*(before != NULL ? &before->next : &queue->receives.first) = receive->next;
-	if (receive->next == NULL)
-		queue->receives.last = before;
+	unqueue(queue, before, receive);
 	fail(node, receive, WF_CAUSE_CANCELLED);
 	wf_busy_return(node, queue);
 	return 0;

@@ -13,11 +13,13 @@ struct wf_claim {
 };
 
 /*
- * Reserve the next receive of a queue, and a completion, for a message. Returns 0, or what the
+ * Reserve a QP's next receive, and a completion, for a message. Returns 0, or what the
  * sender has to wait for as a QP's flag, or WF_QP_HALTED if the message is too long.
  */
-uint32_t wf_receive_claim(struct wf_node *node, struct wf_busy *queue, uint32_t bytes,
+uint32_t wf_receive_claim(struct wf_node *node, const struct wf_qp *qp, uint32_t bytes,
 			  struct wf_claim *claim);
+/* Is there a receive that takes this QP's messages? */
+bool wf_receive_awaits(const struct wf_node *node, const struct wf_qp *qp);
 /* Give a multi-message receive back if it is full and no message is still landing in it. */
 void wf_receive_release(struct wf_node *node, struct wf_work *receive);
 /* The message that had claimed a receive will never be whole. */

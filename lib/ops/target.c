@@ -19,8 +19,7 @@ void wf_refuse(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause, uint
 
 void wf_debt_paid(struct wf_node *node, struct wf_qp *qp, enum wf_qp_flags debt)
 {
-	const bool has_receive =
-		qp->flags & WF_QP_WANTS_RECEIVE && wf_receives_of(node, qp)->receives.first != NULL;
+	const bool has_receive = qp->flags & WF_QP_WANTS_RECEIVE && wf_receive_awaits(node, qp);
 
 	wf_qp_change(node, qp, debt | (has_receive ? WF_QP_WANTS_RECEIVE : 0),
 		     has_receive ? WF_QP_OWES_RESUME : 0);
@@ -215,8 +214,7 @@ bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record re
 		return true;
 	}
 
-	const uint32_t lacks =
-		wf_receive_claim(node, wf_receives_of(node, qp), options.total_bytes, &claim);
+	const uint32_t lacks = wf_receive_claim(node, qp, options.total_bytes, &claim);
 
 	if (lacks == 0)
 		return start_receiving(node, qp, &record, &options, claim.receive,

@@ -179,6 +179,39 @@ TEST(a_shared_queue_serves_all_its_qps_even_one_receive_at_a_time)
 	}
 }
 
+TEST(a_receive_that_names_a_source_takes_only_its_messages)
+{
+	struct pair pairs[SHARERS];
+	struct end queue = share(pairs);
+	char *landed = blank(8);
+
+	/* Receives first: the oldest that suits takes a message. */
+	POST(queue, RECV(landed, 8), .id = 1, .from = &pairs[0]);
+	POST(queue, RECV(landed, 8), .id = 2, .from = &pairs[1]);
+	POST(queue, RECV(landed, 8), .id = 3);
+	for (uint64_t id = 2; id <= 3; id++) {
+		RUN(pairs[1].client, SEND("second", 7));
+		EXPECT(pairs[1].server, WEFT_OP_RECV, id, 0);
+	}
+
+	/* Messages first: a receive wakes its source, though another has waited longer. */
+	POST(pairs[1].client, SEND("second", 7));
+	EXPECT_NOTHING(pairs[1].client);
+	POST(pairs[2].client, SEND("third", 6));
+	EXPECT_NOTHING(pairs[2].client);
+	POST(queue, RECV(landed, 8), .id = 4, .from = &pairs[2]);
+	EXPECT(pairs[2].server, WEFT_OP_RECV, 4, 0);
+	EXPECT(pairs[2].client, WEFT_OP_SEND, 0, 0);
+	CHECK_BYTES(landed, "third", 6);
+
+	POST(queue, RECV(landed, 8), .id = 5);
+	EXPECT(pairs[1].server, WEFT_OP_RECV, 5, 0);
+	EXPECT(pairs[1].client, WEFT_OP_SEND, 0, 0);
+	RUN(pairs[0].client, SEND("first", 6));
+	EXPECT(pairs[0].server, WEFT_OP_RECV, 1, 0);
+	CHECK_BYTES(landed, "first", 6);
+}
+
 TEST(a_shared_queue_outlasts_its_qps_and_ends_its_receives_when_closed)
 {
 	struct pair pairs[SHARERS];
