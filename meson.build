@@ -20,6 +20,7 @@ subdir('lib')
 with_apps = get_option('apps').disable_auto_if(meson.is_subproject()).allowed()
 if with_apps
     subdir('apps')
+    subdir('lib/ofi')
 endif
 if get_option('tests').require(with_apps, error_message: 'they need the programs').allowed()
     subdir('examples')

@@ -12,6 +12,7 @@
 	build_packages=(
 		build-essential
 		libdpdk-dev
+		libfabric-dev
 		libhwloc-dev
 		libibverbs-dev
 		libisal-dev
@@ -29,10 +30,15 @@
 	test_packages=(
 		dpdk-dev
 		ethtool
+		hpcc
 		iproute2
 		iputils-ping
 		libcunit1-dev
+		libfabric-bin
+		libopenmpi-dev
+		netpipe-openmpi
 		nftables
+		openmpi-bin
 		python3
 		tshark
 	)

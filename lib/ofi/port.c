@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Opening and closing Weft's contexts, and the thread behind FI_PROGRESS_AUTO. */
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "provider.h"
+
+enum {
+	STANDBY_MS = 10
+};
+
+/* It stays out of the way while the application polls, and otherwise sleeps on the channel. */
+static void *stand_by(void *argument)
+{
+	struct wfi_port *port = argument;
+	uint64_t polls_seen = 0;
+
+	while (!port->stopping) {
+		struct pollfd channel = {.fd = -1, .events = POLLIN};
+		bool busy = false;
+
+		wfi_lock(port->lock);
+		if (port->polls == polls_seen) {
+			weft_arm(port->channel);
+
+			const int delivered = wfi_port_progress(port);
+
+			busy = delivered > 0;
+			channel.fd = delivered == 0 ? weft_channel_fd(port->channel) : -1;
+		}
+		polls_seen = port->polls;
+		wfi_unlock(&port->lock);
+		poll(&channel, 1, busy ? 0 : STANDBY_MS);
+	}
+	return NULL;
+}
+
+static int start_thread(struct wfi_port *port)
+{
+	sigset_t all;
+	sigset_t before;
+
+	/* The application's signals are for its own threads. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	port->has_thread = pthread_create(&port->thread, NULL, stand_by, port) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return port->has_thread ? 0 : -FI_ENOMEM;
+}
+
+static uint32_t parameter32(const char *name)
+{
+	const size_t value = wfi_number_parameter(name, 0);
+
+	return (uint32_t)MIN(value, UINT32_MAX);
+}
+
+static int open_context(struct wfi_port *port, const struct fi_info *info)
+{
+	const char *preset = wfi_text_parameter("address");
+	struct weft_context_info opened = {.struct_bytes = sizeof(opened)};
+	char address[WEFT_ADDRESS_BYTES];
+
+	if (!wfi_address_read(info->src_addr, info->src_addrlen, &port->address))
+		return -FI_EADDRNOTAVAIL;
+
+	const struct weft_context_attr attr = {
+		.struct_bytes = sizeof(attr),
+		.device = wfi_text_parameter("device"),
+		.address = wfi_address_format(&port->address, strchr(preset ?: "", '/'), address),
+		.gateway = wfi_text_parameter("gateway"),
+		.device_options = wfi_text_parameter("device_options"),
+		.eal_args = wfi_text_parameter("eal_args"),
+		.fault = wfi_text_parameter("fault"),
+		.mtu = parameter32("mtu"),
+		.timeout_ms = parameter32("timeout_ms"),
+	};
+	const int error = wfi_explain(weft_context_open(&attr, &port->ctx));
+
+	if (error != 0)
+		return error;
+	weft_context_query(port->ctx, &opened);
+	port->address.v4.sin_port = htons((uint16_t)opened.port);
+	return 0;
+}
+
+int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t *lock,
+		  bool auto_progress, struct wfi_port **opened)
+{
+	const struct weft_channel_attr attr = {
+		.struct_bytes = sizeof(attr),
+		/* One QP may have half. */
+		.request_depth = (uint32_t)(2 * MIN(info->tx_attr->size, WFI_MAX_TX_SIZE)),
+		.receive_depth = (uint32_t)MIN(endpoints * info->rx_attr->size, WFI_MAX_RX_SIZE),
+	};
+	struct wfi_port *port = calloc(1, sizeof(*port));
+
+	if (port == NULL)
+		return -FI_ENOMEM;
+	port->lock = lock;
+	port->users = 1;
+
+	int error = open_context(port, info);
+
+	error = error ?: wfi_explain(weft_channel_open(port->ctx, &attr, &port->channel));
+	if (error == 0 && auto_progress)
+		error = start_thread(port);
+	if (error != 0) {
+		weft_context_close(port->ctx);
+		free(port);
+		return error;
+	}
+	*opened = port;
+	return 0;
+}
+
+static void log_counters(const struct wfi_port *port)
+{
+	struct weft_context_info info = {.struct_bytes = sizeof(info)};
+	struct weft_stats stats = {.struct_bytes = sizeof(stats)};
+	const uint64_t *posts = port->posts;
+
+	weft_context_query(port->ctx, &info);
+	weft_stats_get(port->ctx, WEFT_ALL_ENGINES, &stats);
+	FI_INFO(&wfi_provider, FI_LOG_EP_CTRL,
+		"closing device=%s address=%s tx_bytes=%" PRIu64 " rx_bytes=%" PRIu64
+		" retransmits=%" PRIu64 " sends=%" PRIu64 " writes=%" PRIu64 " reads=%" PRIu64
+		" atomics=%" PRIu64 "\n",
+		info.device, info.address, stats.tx_bytes, stats.rx_bytes, stats.retransmits,
+		posts[WEFT_OP_SEND] + posts[WEFT_OP_SEND_TAGGED], posts[WEFT_OP_WRITE],
+		posts[WEFT_OP_READ], posts[WEFT_OP_ATOMIC]);
+}
+
+static bool drop_user(struct wfi_port *port)
+{
+	WFI_HOLD(port->lock);
+
+	return --port->users == 0;
+}
+
+void wfi_port_release(struct wfi_port *port)
+{
+	if (port == NULL || !drop_user(port))
+		return;
+	port->stopping = true;
+	if (port->has_thread)
+		pthread_join(port->thread, NULL);
+	log_counters(port);
+	weft_context_close(port->ctx);
+	free(port);
+}
