@@ -94,6 +94,7 @@ class Machine:
 
     TARGETS = ("apps/weft-perf/weft-perf", "devtools/benchmark/floor",
                "devtools/benchmark/placement", "devtools/benchmark/alone")
+    PROVIDER_TARGETS = ("lib/ofi/libweft-fi.so", "devtools/benchmark/fabric")
 
     def program(self, name: str) -> str:
         return next(str(self.build / target) for target in self.TARGETS

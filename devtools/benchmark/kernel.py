@@ -127,9 +127,31 @@ class Libfabric(Contender):
     size: int
 
     def run(self, machine: Machine) -> Figures:
-        command = (f"fi_pingpong -p {self.provider} -e {self.endpoint} "
+        command = (f"env FI_PROVIDER_PATH={machine.build}/lib/ofi "
+                   f"fi_pingpong -p {self.provider} -e {self.endpoint} "
                    f"-S {self.size} -I {iterations(machine, self.size) // 2}")
         heading, row = peer_output(machine, f"{command} -B {PORT}",
                                    f"{command} -P {PORT}")[-2:]
         result = dict(zip(heading.split(), row.split()))
         return peer_figures(float(result["usec/xfer"]), self.size)
+
+
+@dataclass(frozen=True)
+class Fabric(Contender):
+    """devtools/benchmark/fabric.c, over any provider."""
+
+    provider: str
+    size: int
+    depth: int
+
+    def run(self, machine: Machine) -> Figures:
+        program = machine.build / "devtools/benchmark/fabric"
+        command = (f"env FI_PROVIDER_PATH={machine.build}/lib/ofi {program} "
+                   f"{self.provider} {self.size} {self.depth} {PORT}")
+        with veth(machine) as (server, client):
+            with serving([*server, *command.split(), HOSTS[0]],
+                         lambda _pid, log: "listening" in log):
+                each_us = output_of(
+                    [*client, *command.split(), HOSTS[1], HOSTS[0],
+                     str(machine.seconds)], machine.seconds + PATIENCE_S)
+        return peer_figures(float(each_us), self.size)

@@ -8,3 +8,6 @@ if dpdk_dep.found()
         executable('floor', 'floor.c', c_args: '-fno-strict-aliasing', dependencies: dpdk_dep),
     ]
 endif
+if with_provider
+    executable('fabric', 'fabric.c', dependencies: fabric_dep)
+endif

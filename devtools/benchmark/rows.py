@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .contenders import Contender, Figures, Floor, Library, Weft, WeftAlone
-from .kernel import Libfabric, Ucx, WeftOnUdp
+from .kernel import Fabric, Libfabric, Ucx, WeftOnUdp
 
 
 @dataclass(frozen=True)
@@ -218,8 +218,29 @@ def kernel_rows() -> Iterator[Row]:
                   ">=", 2)
 
 
+def provider_rows() -> Iterator[Row]:
+    """The libfabric provider, against libfabric's tcp and the native API."""
+    def row(name: str, subject: Contender, peer: Contender, score: Scorer,
+            unit: str, bound: str, target: float, measure: str) -> Row:
+        return Row("ofi", f"ofi-{name}", subject, (peer,),
+                   score, unit, bound, target, target, measure)
+
+    tcp, mib = "tcp;ofi_rxm", 1 << 20
+    yield row("latency", Libfabric("weft", "rdm", 64),
+              Libfabric("tcp", "msg", 64),
+              against_quickest, "us", "<=", 1, "x tcp")
+    yield row("rate", Fabric("weft", 64, 256), Fabric(tcp, 64, 256),
+              RATE, "M/s", ">=", 2, "x tcp")
+    yield row("bandwidth", Fabric("weft", mib, 8), Fabric(tcp, mib, 8),
+              ratio("gbps"), "Gb/s", ">=", 2, "x tcp")
+    yield row("cost", Fabric("weft", 64, 256),
+              WeftOnUdp("--op send --size 64 --depth 256 --single-receives"),
+              RATE, "M/s", ">=", 0.85, "x native")
+
+
 ROWS = [*port_rows(), *loss_rows(), *ring_rows(), *sweep_rows(),
         *scale_rows(), *seal_rows(), *raw_rows()]
 # These need root, and the first ucx_perftest and fi_pingpong, so they run
 # only when named.
-ALL_ROWS = [*ROWS, *kernel_rows(), *compression_rows()]
+ALL_ROWS = [*ROWS, *kernel_rows(), *provider_rows(),
+            *compression_rows()]
