@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 subdir('weft-info')
+subdir('common')
 subdir('weft-perf')
 
 install_data('wireshark/weft.lua', install_dir: get_option('datadir') / 'weft')

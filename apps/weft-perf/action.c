@@ -9,7 +9,7 @@
 
 #include "clock.h"
 #include "command.h"
-#include "quantity.h"
+#include "plan_text.h"
 #include "show.h"
 
 static bool is_running(const struct console *console)

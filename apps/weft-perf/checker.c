@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "client.h"
-#include "clock.h"
 #include "payload.h"
+#include "ticks.h"
 
 #define NO_SLOT UINT32_MAX
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <rte_common.h>
 #include <rte_launch.h>
 #include <rte_lcore.h>
 

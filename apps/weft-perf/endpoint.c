@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "eal.h"
+#include "port_pair.h"
 
 #define LENDER "weft-perf"
 
@@ -66,11 +66,6 @@ static enum status open_device(struct endpoint *end, const char *name, const cha
 	return open_with(end, name, address, end->options->device_options);
 }
 
-static bool is_dpdk(const char *device)
-{
-	return strncmp(device, "dpdk:", strlen("dpdk:")) == 0;
-}
-
 static enum status open_in_memory(struct endpoints *ends, const struct options *options)
 {
 	unsigned threads = 2 * options_all_engines(options) + (options->mode == WEFT_MODE_RING);
@@ -85,7 +80,7 @@ static enum status open_in_memory(struct endpoints *ends, const struct options *
 	const char *settings = options->device_options != NULL ? options->device_options : queues;
 
 	if (status == STATUS_OK)
-		status = eal_make_port_pair(options->mtu, server, client);
+		status = port_pair_make(options->mtu, server, client);
 	if (status == STATUS_OK)
 		status = open_with(&ends->server, server, "198.18.0.1/24:7000", settings);
 	if (status == STATUS_OK)
@@ -100,7 +95,7 @@ static enum status open_both(struct endpoints *ends, const struct options *optio
 
 	if (device == NULL || strcmp(device, "dpdk") == 0)
 		return open_in_memory(ends, options);
-	if (is_dpdk(device))
+	if (is_dpdk_port(device))
 		return complain(STATUS_USAGE, "%s is one end of a link: add --listen or --connect",
 				device);
 	if (address == NULL && strcmp(device, "udp") == 0)
@@ -116,21 +111,13 @@ static enum status open_one(struct endpoints *ends, const struct options *option
 	const char *device = options->device;
 	char port[DEVICE_NAME_BYTES];
 	char address[MESSAGE_BYTES];
-	enum status status = STATUS_OK;
+	enum status status = eal_choose_device(&device, port);
 
-	if (device == NULL)
-		device = eal_is_running() ? "dpdk" : "udp";
-	if (!eal_is_running() && (is_dpdk(device) || strcmp(device, "dpdk") == 0))
-		status = eal_start(0, NULL);
-	if (status == STATUS_OK && strcmp(device, "dpdk") == 0) {
-		status = eal_find_only_port(port);
-		device = port;
-	}
 	if (status != STATUS_OK)
 		return status;
 
 	if (options->connect != NULL) {
-		if (is_dpdk(device) && options->local == NULL)
+		if (is_dpdk_port(device) && options->local == NULL)
 			return complain(
 				STATUS_USAGE,
 				"a client on %s needs its own address: add --local IP[/PREFIX]",
@@ -167,7 +154,7 @@ static void close_device(struct endpoint *end)
 
 void endpoints_close(struct endpoints *ends)
 {
-	eal_part_port_pair();
+	port_pair_part();
 	close_device(&ends->client);
 	close_device(&ends->server);
 	eal_stop();

@@ -7,6 +7,8 @@
 #include "console.h"
 #include "raw.h"
 
+char program_name[] = "weft-perf";
+
 static enum status serve(struct station *station)
 {
 	enum status status = STATUS_OK;
@@ -61,7 +63,7 @@ static enum status operate(struct station *station, struct options *options)
 	if (status != STATUS_OK)
 		return status;
 	if (options->listen != NULL)
-		fprintf(stderr, "listening on %s\n", station->ends.server.address);
+		say_listening(station->ends.server.address);
 	return options_want_console(options) ? console_run(station, options) : serve(station);
 }
 

@@ -7,7 +7,7 @@ endif
 components += {'weft-perf': true}
 man_pages += {'weft-perf': 'measure and check the speed of Weft'}
 
-weft_perf_deps = [weft_dep, dpdk_dep, threads_dep]
+weft_perf_deps = [app_dep]
 weft_perf = executable('weft-perf',
         files(
             'action.c',
@@ -16,19 +16,16 @@ weft_perf = executable('weft-perf',
             'command.c',
             'console.c',
             'crew.c',
-            'eal.c',
             'endpoint.c',
             'guest.c',
-            'histogram.c',
             'inbox.c',
             'lane.c',
-            'leftovers.c',
             'main.c',
             'options.c',
             'payload.c',
-            'process.c',
+            'plan_text.c',
+            'port_pair.c',
             'pump.c',
-            'quantity.c',
             'raw_client.c',
             'raw_server.c',
             'report.c',

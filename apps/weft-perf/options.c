@@ -8,7 +8,8 @@
 #include <string.h>
 
 #include "clock.h"
-#include "quantity.h"
+#include "command_line.h"
+#include "plan_text.h"
 
 #define MAX_COUNT UINT64_C(1000000000000000)
 #define MAX_MEMORY_BYTES (UINT64_C(1) << 50)
@@ -108,30 +109,6 @@ static enum status add_key_file(struct options *options, const char *path)
 		return complain(STATUS_USAGE, "give --key-file at most twice");
 	options->key_files[options->key_files[0] != NULL] = path;
 	return STATUS_OK;
-}
-
-static enum status parse_timeout(const char *option, const char *text, uint32_t *timeout_ms)
-{
-	uint64_t timeout_ns = 0;
-	enum status status = parse_duration(option, text, 0.1, &timeout_ns);
-
-	*timeout_ms = (uint32_t)(timeout_ns / NS_PER_MS);
-	return status;
-}
-
-/* The driver judges the host. */
-static enum status parse_address(const char *option, const char *text, uint32_t least_port,
-				 const char **address)
-{
-	const char *colon = strrchr(text, ':');
-	char name[48];
-	uint32_t port;
-
-	if (colon == NULL || text[strlen(text) - 1] == ']')
-		return complain(STATUS_USAGE, "%s takes IP:PORT, not \"%s\"", option, text);
-	*address = text;
-	snprintf(name, sizeof(name), "%s's port", option);
-	return parse_u32(name, colon + 1, least_port, UINT32_MAX, &port);
 }
 
 /* Those that can't be wrong, or whose text the library judges. */
@@ -251,16 +228,10 @@ static enum status parse_own(struct options *options, int argc, char **argv)
 	enum status status = STATUS_OK;
 
 	while (status == STATUS_OK && !options->answered && optind < argc) {
-		const char *word = argv[optind];
-		int key = getopt_long(argc, argv, "+:hi", long_options, NULL);
+		int key = next_option(argc, argv, "+:hi", long_options);
 
-		if (key == ':')
-			return complain(STATUS_USAGE, "%s needs a value", word);
-		if (key == '?' || key == -1)
-			return complain(STATUS_USAGE,
-					"\"%s\" is not an option: see --help, and end any EAL "
-					"options with --",
-					word);
+		if (key < 0)
+			return STATUS_USAGE;
 		if (key == 'h' || key == 'i')
 			key = key == 'h' ? KEY_HELP : KEY_INTERACTIVE;
 		status = set_option(options, (enum key)key, optarg);
@@ -338,7 +309,7 @@ static void fill_defaults(struct options *options)
 
 enum status options_parse(struct options *options, int argc, char **argv)
 {
-	int separator = 0;
+	int separator = find_separator(argc, argv);
 
 	*options = (struct options){
 		.engines = 1,
@@ -346,9 +317,6 @@ enum status options_parse(struct options *options, int argc, char **argv)
 		.max_memory_bytes = UINT64_C(8) << 30,
 		.plan.warmup_ns = 50 * NS_PER_MS,
 	};
-	for (int i = argc - 1; i > 0; i--)
-		if (strcmp(argv[i], "--") == 0)
-			separator = i;
 	if (separator > 1) {
 		options->eal_argc = separator;
 		options->eal_argv = argv;

@@ -6,7 +6,7 @@
 #include <rte_branch_prediction.h>
 
 #include "client.h"
-#include "clock.h"
+#include "ticks.h"
 
 /* A signalled request's id is how many requests it speaks for, and this mark if it is timed. */
 #define ID_TIMED (UINT64_C(1) << 32)

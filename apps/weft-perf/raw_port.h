@@ -9,8 +9,8 @@
 
 #include <rte_branch_prediction.h>
 
-#include "clock.h"
 #include "raw.h"
+#include "ticks.h"
 
 enum raw_kind {
 	RAW_DATA = 0x57415200,

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "clock.h"
 #include "payload.h"
 #include "raw.h"
+#include "ticks.h"
 
 #define FOREVER UINT64_MAX
 #define LIVE_PERIOD_NS (250 * NS_PER_MS)

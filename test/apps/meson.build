@@ -10,7 +10,7 @@ sabotaged_perf = executable('sabotaged-perf', 'saboteur.c',
         dependencies: weft_perf_deps)
 odd_client = executable('odd-client', 'odd_client.c',
         objects: weft_perf.extract_objects('workload.c'),
-        include_directories: '../../apps/weft-perf',
+        include_directories: ['../../apps/weft-perf', app_include],
         dependencies: weft_dep)
 add_languages('cpp', native: false)
 hello_cpp = executable('hello-c++', 'hello.cpp', dependencies: weft_dep)

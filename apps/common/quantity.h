@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Values as people type them. Each parser complains, in the option's name, about bad ones. */
-#ifndef PERF_QUANTITY_H
-#define PERF_QUANTITY_H
+#ifndef APPS_QUANTITY_H
+#define APPS_QUANTITY_H
 
-#include "options.h"
+#include <stdint.h>
+
+#include "process.h"
+
+/* Read a whole number, perhaps written as 1.5k or 1e6. Returns what follows it, or NULL. */
+const char *scan_scaled(const char *text, double base, uint64_t most, uint64_t *number);
+const char *scan_bytes(const char *text, uint64_t most, uint64_t *bytes);
 
 /* A count, with k, M or G as powers of 1000. */
 enum status parse_count(const char *option, const char *text, uint64_t least, uint64_t most,
@@ -19,10 +25,10 @@ enum status parse_bytes(const char *option, const char *text, uint64_t most, uin
 /* Seconds, or with ms or s after it. */
 enum status parse_duration(const char *option, const char *text, double least_s, uint64_t *ns);
 
-/* "N", "A:B" and lists of them, appended to the plan. */
-enum status parse_sizes(const char *option, const char *text, struct plan *plan);
+enum status parse_timeout(const char *option, const char *text, uint32_t *timeout_ms);
 
-/* An operation, or a mix such as "read:7,write:3". */
-enum status parse_op(const char *option, const char *text, struct plan *plan);
+/* "HOST:PORT". The driver judges the host. */
+enum status parse_address(const char *option, const char *text, uint32_t least_port,
+			  const char **address);
 
 #endif

@@ -59,7 +59,12 @@ void say(const char *format, ...)
 		if (!isprint((unsigned char)*c))
 			*c = '?';
 	line_erase();
-	fprintf(stderr, "weft-perf: %s\n", line);
+	fprintf(stderr, "%s: %s\n", program_name, line);
+}
+
+void say_listening(const char *address)
+{
+	fprintf(stderr, "listening on %s\n", address);
 }
 
 enum status status_of(int error)

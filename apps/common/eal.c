@@ -4,13 +4,11 @@
 #include "eal.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_dev.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
@@ -19,13 +17,8 @@
 
 #include "leftovers.h"
 
-#define PAIR_PREFIX "net_memif_perf_"
-
 enum {
 	MEGABYTES_PER_THREAD = 256,
-	MEMIF_DEFAULT_BUFFER_BYTES = 2048,
-	/* The Ethernet header, with room to spare. */
-	MEMIF_OVERHEAD_BYTES = 128,
 };
 
 static bool running;
@@ -33,8 +26,7 @@ static bool keeps_hugepages;
 
 enum status eal_start(int argc, char **argv)
 {
-	static char program[] = "weft-perf";
-	static char *bare[] = {program, NULL};
+	static char *bare[] = {program_name, NULL};
 
 	/* Standard output is for results. */
 	rte_openlog_stream(stderr);
@@ -69,9 +61,9 @@ enum status eal_start_private(unsigned threads)
 		return complain(STATUS_FAILED, "can't list the CPUs: %s", strerror(errno));
 
 	int used = snprintf(line, sizeof(line),
-			    "weft-perf --no-huge -m %u --no-pci --no-shconf --no-telemetry "
+			    "%s --no-huge -m %u --no-pci --no-shconf --no-telemetry "
 			    "--log-level=*:critical --lcores ",
-			    threads * MEGABYTES_PER_THREAD);
+			    program_name, threads * MEGABYTES_PER_THREAD);
 
 	for (unsigned cpu = 0; cpu < CPU_SETSIZE && lcores < threads && lcores < RTE_MAX_LCORE;
 	     cpu++) {
@@ -105,7 +97,7 @@ void eal_stop(void)
 	leftovers_remove(keeps_hugepages);
 }
 
-enum status eal_find_only_port(char device[DEVICE_NAME_BYTES])
+static enum status find_only_port(char device[DEVICE_NAME_BYTES])
 {
 	char found[MESSAGE_BYTES] = "";
 	uint16_t port;
@@ -129,40 +121,24 @@ enum status eal_find_only_port(char device[DEVICE_NAME_BYTES])
 	return STATUS_OK;
 }
 
-static enum status make_memif(const char *role, uint64_t pair, unsigned mtu,
-			      char device[DEVICE_NAME_BYTES])
+bool is_dpdk_port(const char *device)
 {
-	unsigned buffer_bytes = RTE_ALIGN_CEIL(mtu + MEMIF_OVERHEAD_BYTES, RTE_CACHE_LINE_SIZE);
-	char arguments[128];
-	char name[32];
-
-	snprintf(name, sizeof(name), PAIR_PREFIX "%s", role);
-	snprintf(device, DEVICE_NAME_BYTES, "dpdk:%s", name);
-	snprintf(arguments, sizeof(arguments),
-		 "role=%s,socket=weft-perf-%" PRIx64 ",socket-abstract=yes,bsize=%u", role, pair,
-		 RTE_MAX(buffer_bytes, (unsigned)MEMIF_DEFAULT_BUFFER_BYTES));
-	if (rte_eal_hotplug_add("vdev", name, arguments) != 0)
-		return complain(STATUS_FAILED, "can't make an in-memory port: install DPDK's "
-					       "net_memif driver, or use --device udp");
-	return STATUS_OK;
+	return strncmp(device, "dpdk:", strlen("dpdk:")) == 0;
 }
 
-enum status eal_make_port_pair(unsigned mtu, char server[DEVICE_NAME_BYTES],
-			       char client[DEVICE_NAME_BYTES])
+enum status eal_choose_device(const char **device, char port[DEVICE_NAME_BYTES])
 {
-	uint64_t pair;
+	enum status status = STATUS_OK;
 
-	arc4random_buf(&pair, sizeof(pair));
+	if (*device == NULL)
+		*device = running ? "dpdk" : "udp";
 
-	enum status status = make_memif("server", pair, mtu, server);
+	bool any_port = strcmp(*device, "dpdk") == 0;
 
-	return status != STATUS_OK ? status : make_memif("client", pair, mtu, client);
-}
-
-void eal_part_port_pair(void)
-{
-	uint16_t port;
-
-	if (running && rte_eth_dev_get_port_by_name(PAIR_PREFIX "client", &port) == 0)
-		rte_eth_dev_stop(port);
+	if (!running && (any_port || is_dpdk_port(*device)))
+		status = eal_start(0, NULL);
+	if (status != STATUS_OK || !any_port)
+		return status;
+	*device = port;
+	return find_only_port(port);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Latencies in ticks, kept to better than 1% in fixed space. */
-#ifndef PERF_HISTOGRAM_H
-#define PERF_HISTOGRAM_H
+#ifndef APPS_HISTOGRAM_H
+#define APPS_HISTOGRAM_H
 
 #include <stdint.h>
 

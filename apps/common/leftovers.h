@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The files that an EAL leaves behind when its process ends. */
-#ifndef PERF_LEFTOVERS_H
-#define PERF_LEFTOVERS_H
+#ifndef APPS_LEFTOVERS_H
+#define APPS_LEFTOVERS_H
 
 #include <stdbool.h>
 

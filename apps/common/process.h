@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* How the process ends: exit statuses, messages on standard error, and signals. */
-#ifndef PERF_PROCESS_H
-#define PERF_PROCESS_H
+#ifndef APPS_PROCESS_H
+#define APPS_PROCESS_H
 
 #include <stdbool.h>
 
@@ -15,6 +15,9 @@ enum status {
 enum {
 	MESSAGE_BYTES = 512
 };
+
+/* Each program defines it. */
+extern char program_name[];
 
 /* Print one line, with unprintable bytes masked because peers and users supply some of it. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -34,6 +37,9 @@ void line_erase(void);
 
 /* say(), yielding status. */
 #define complain(status, ...) (say(__VA_ARGS__), (status))
+
+/* The line that scripts wait for. */
+void say_listening(const char *address);
 
 /* Whether a control call's error is the command line's fault. */
 enum status status_of(int error);

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* DPDK's EAL and its ports. */
+#ifndef APPS_EAL_H
+#define APPS_EAL_H
+
+#include <stddef.h>
+
+#include "process.h"
+
+enum {
+	DEVICE_NAME_BYTES = 80
+};
+
+/* Start with the user's options, which may be none. */
+enum status eal_start(int argc, char **argv);
+
+/* Start in a way that any user may: no hugepages, devices or files, on up to this many CPUs. */
+enum status eal_start_private(unsigned threads);
+
+bool eal_is_running(void);
+void eal_stop(void);
+
+bool is_dpdk_port(const char *device);
+
+/*
+ * Settle the user's --device, which may be NULL, and start the EAL if it needs one. The default is
+ * udp or, with an EAL, its only port, whose name goes into port.
+ */
+enum status eal_choose_device(const char **device, char port[DEVICE_NAME_BYTES]);
+
+#endif
