@@ -21,25 +21,32 @@
 		libnuma-dev
 		librdmacm-dev
 		libssl-dev
+		liburing-dev
 		lowdown
 		meson
+		nbdkit-plugin-dev
 		ninja-build
 		pkg-config
 	)
 	[[ $(uname -m) != x86_64 ]] || build_packages+=(libipsec-mb-dev)
 	test_packages=(
 		dpdk-dev
+		e2fsprogs
 		ethtool
+		fio
 		hpcc
 		iproute2
 		iputils-ping
 		libcunit1-dev
 		libfabric-bin
+		libnbd-bin
 		libopenmpi-dev
+		nbdkit
 		netpipe-openmpi
 		nftables
 		openmpi-bin
 		python3
+		qemu-utils
 		tshark
 	)
 	lint_packages=(
@@ -68,6 +75,7 @@
 		git
 		lintian
 		man-db
+		nbdkit
 	)
 	vm_packages=(
 		ibverbs-providers

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 subdir('apps')
+subdir('block')
 subdir('sim')
 
 cunit_dep = dependency('cunit', required: false)

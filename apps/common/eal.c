@@ -44,7 +44,7 @@ enum status eal_start(int argc, char **argv)
 				"--no-huge -m 512 --no-pci --no-shconf, or use --device udp",
 				rte_strerror(rte_errno));
 	running = true;
-	if (used + 1 < argc)
+	if (argc > 0 && used + 1 < argc)
 		return complain(STATUS_USAGE, "\"%s\" is not an EAL option", argv[used + 1]);
 	return STATUS_OK;
 }

@@ -93,7 +93,9 @@ class Machine:
     seconds: float
 
     TARGETS = ("apps/weft-perf/weft-perf", "devtools/benchmark/floor",
-               "devtools/benchmark/placement", "devtools/benchmark/alone")
+               "devtools/benchmark/placement", "devtools/benchmark/alone",
+               "apps/weft-blockd/weft-blockd",
+               "apps/weft-block-load/weft-block-load")
     PROVIDER_TARGETS = ("lib/ofi/libweft-fi.so", "devtools/benchmark/fabric")
 
     def program(self, name: str) -> str:
@@ -159,7 +161,8 @@ def seal_options(seal: str) -> Iterator[list[str]]:
     """What both ends need for "gcm", "crc" or "", the link's default."""
     with tempfile.NamedTemporaryFile("w") as key:
         print(secrets.token_hex(32), file=key, flush=True)
-        options = {"gcm": ["--key-file", key.name], "crc": ["--crc"]}
+        options: dict[str, list[str]] = {
+            "gcm": ["--key-file", key.name], "crc": ["--crc"]}
         yield options.get(seal, [])
 
 

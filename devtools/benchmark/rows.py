@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .block import BlockOnMemif, BlockOnUdp, NbdkitOnTcp
 from .contenders import Contender, Figures, Floor, Library, Weft, WeftAlone
 from .kernel import Fabric, Libfabric, Ucx, WeftOnUdp
 
@@ -238,9 +239,19 @@ def provider_rows() -> Iterator[Row]:
               RATE, "M/s", ">=", 0.85, "x native")
 
 
+def block_rows() -> Iterator[Row]:
+    # The baseline's buffer stays in the cache, and only the second disk does.
+    for name, disk in (("memif", BlockOnMemif()), ("cached", BlockOnMemif(256))):
+        yield Row("block", f"block-{name}", disk, (Weft("--op write --size 4k"),),
+                  RATE, "M/s", ">=", 0.7, 0.7, "x writes")
+    yield Row("block", "block-udp", BlockOnUdp(),
+              (NbdkitOnTcp(1), NbdkitOnTcp(16)), RATE, "M/s", ">=", 2, 2,
+              "x nbdkit")
+
+
 ROWS = [*port_rows(), *loss_rows(), *ring_rows(), *sweep_rows(),
         *scale_rows(), *seal_rows(), *raw_rows()]
 # These need root, and the first ucx_perftest and fi_pingpong, so they run
 # only when named.
 ALL_ROWS = [*ROWS, *kernel_rows(), *provider_rows(),
-            *compression_rows()]
+            *compression_rows(), *block_rows()]

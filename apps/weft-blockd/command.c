@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A command's way from the wire to its reply:
+ *
+ *     arrive -> fetch a long write's data -> disk -> write a read's data, and reply -> free
+ */
+#include <string.h>
+
+#include "server.h"
+
+static void release(struct command *command)
+{
+	struct client *client = command->client;
+
+	SLIST_INSERT_HEAD(&client->free_commands, command, in_free);
+	if (--client->busy_commands == 0 && client->state == CLIENT_CLOSED)
+		client_free(client);
+}
+
+/* data is what a read found, or NULL. The reply follows it on the QP, and so vouches for it. */
+static void reply(struct command *command, enum block_status status, const uint8_t *data)
+{
+	const struct block_command *header = &command->header;
+	struct client *client = command->client;
+	uint32_t key = status == BLOCK_MALFORMED ? 0 : header->key;
+
+	if (client->state != CLIENT_OPEN) {
+		release(command);
+		return;
+	}
+	if (data != NULL)
+		*reactor_request(client->reactor) = (struct weft_request){
+			.qp = client->qp,
+			.op = WEFT_OP_WRITE,
+			.flags = WEFT_QUIET,
+			.source = data,
+			.length_bytes = header->length_bytes,
+			.key = key,
+		};
+	command->reply = (struct block_reply){htole32(header->tag), htole32(status)};
+	*reactor_request(client->reactor) = (struct weft_request){
+		.id = (uintptr_t)command,
+		.qp = client->qp,
+		.op = WEFT_OP_SEND,
+		.flags = key != 0 ? WEFT_INVALIDATE : 0,
+		.source = &command->reply,
+		.length_bytes = sizeof(command->reply),
+		.key = key,
+	};
+}
+
+/* A failed request stops its QP, so it ends the connection. */
+static void note_transfer(struct client *client, int status)
+{
+	if (status != 0)
+		client_drop(client, status == -EACCES ? "a command's key was bad" : NULL);
+}
+
+void command_replied(struct command *command, int status)
+{
+	note_transfer(command->client, status);
+	release(command);
+}
+
+void command_finish(struct command *command, int error)
+{
+	if (error == 0)
+		reply(command, BLOCK_OK, command->header.op == BLOCK_READ ? command->buffer : NULL);
+	else if (error == ENOSPC || error == EDQUOT || error == EFBIG)
+		reply(command, BLOCK_NO_SPACE, NULL);
+	else
+		reply(command, BLOCK_IO_ERROR, NULL);
+}
+
+/* data is a write's. */
+static void execute(struct command *command, const uint8_t *data)
+{
+	const struct export_disk *disk = &command->client->reactor->server->disk;
+	const struct block_command *header = &command->header;
+
+	if (disk->memory == NULL) {
+		if (header->op == BLOCK_WRITE && data != command->buffer)
+			memcpy(command->buffer, data, header->length_bytes);
+		disk_start(command);
+		return;
+	}
+
+	uint8_t *place = disk->memory + header->offset_bytes;
+
+	if (header->op == BLOCK_WRITE)
+		memcpy(place, data, header->length_bytes);
+	else if (block_op_changes(header->op))
+		export_zero_memory(disk, header->offset_bytes, header->length_bytes);
+	reply(command, BLOCK_OK, header->op == BLOCK_READ ? place : NULL);
+}
+
+/* Into a buffer even for a memory export, so that half a transfer changes nothing. */
+static void fetch(struct command *command)
+{
+	*reactor_request(command->client->reactor) = (struct weft_request){
+		.id = (uintptr_t)command,
+		.qp = command->client->qp,
+		.op = WEFT_OP_READ,
+		.flags = WEFT_RELAXED,
+		.buffer = command->buffer,
+		.length_bytes = command->header.length_bytes,
+		.key = command->header.key,
+	};
+}
+
+void command_fetched(struct command *command, int status)
+{
+	note_transfer(command->client, status);
+	if (command->client->state == CLIENT_OPEN)
+		execute(command, command->buffer);
+	else
+		release(command);
+}
+
+static bool is_well_formed(const struct block_command *header, uint32_t data_bytes)
+{
+	uint32_t length_bytes = header->length_bytes;
+	bool keyed = header->key != 0;
+	bool transfers = length_bytes > 0 && length_bytes <= BLOCK_MAX_TRANSFER_BYTES;
+	unsigned flags = (block_op_changes(header->op) ? BLOCK_FUA : 0) |
+			 (header->op == BLOCK_ZERO ? BLOCK_MAY_TRIM : 0);
+
+	if (header->reserved != 0 || (header->flags & ~flags) != 0 ||
+	    data_bytes != (header->op == BLOCK_WRITE && !keyed ? length_bytes : 0))
+		return false;
+	switch (header->op) {
+	case BLOCK_READ:
+		return transfers && keyed;
+	case BLOCK_WRITE:
+		return transfers && data_bytes <= BLOCK_MAX_INLINE_BYTES;
+	case BLOCK_FLUSH:
+		return !keyed && length_bytes == 0 && header->offset_bytes == 0;
+	case BLOCK_TRIM:
+	case BLOCK_ZERO:
+		return !keyed && length_bytes > 0;
+	default:
+		return false;
+	}
+}
+
+static enum block_status parse(struct block_command *header, const struct export_disk *disk,
+			       const uint8_t *message, uint32_t message_bytes)
+{
+	if (message_bytes < sizeof(*header)) {
+		*header = (struct block_command){0};
+		memcpy(header, message, message_bytes);
+		block_command_swap(header);
+		return BLOCK_MALFORMED;
+	}
+	memcpy(header, message, sizeof(*header));
+	block_command_swap(header);
+	if (!is_well_formed(header, message_bytes - sizeof(*header)))
+		return BLOCK_MALFORMED;
+	if (disk->read_only && block_op_changes(header->op))
+		return BLOCK_NOT_WRITABLE;
+	if (header->offset_bytes > disk->size_bytes ||
+	    header->length_bytes > disk->size_bytes - header->offset_bytes)
+		return BLOCK_OUT_OF_RANGE;
+	return BLOCK_OK;
+}
+
+void command_arrive(struct client *client, const uint8_t *message, uint32_t message_bytes)
+{
+	struct command *command = SLIST_FIRST(&client->free_commands);
+
+	if (client->state != CLIENT_OPEN)
+		return;
+	if (command == NULL) {
+		client_drop(client, "it has too many commands unanswered");
+		return;
+	}
+	SLIST_REMOVE_HEAD(&client->free_commands, in_free);
+	client->busy_commands++;
+
+	enum block_status status =
+		parse(&command->header, &client->reactor->server->disk, message, message_bytes);
+
+	if (status != BLOCK_OK)
+		reply(command, status, NULL);
+	else if (command->header.op == BLOCK_WRITE && command->header.key != 0)
+		fetch(command);
+	else
+		execute(command, message + sizeof(command->header));
+}

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* weft-blockd serves a file, a block device or memory as a disk. */
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+#include <rte_launch.h>
+#include <rte_lcore.h>
+
+#include "network.h"
+#include "server.h"
+
+char program_name[] = "weft-blockd";
+
+struct options {
+	struct network network;
+	const char *listen;
+	const char *export_path;
+	bool read_only;
+	bool no_key;
+};
+
+static enum status parse_options(struct options *options, int argc, char **argv)
+{
+	const struct setting settings[] = {
+		{"listen", "IP:PORT", "where clients connect", .address = &options->listen},
+		{"export", "PATH", "a file, a block device or memory:SIZE",
+		 .text = &options->export_path},
+		{"read-only", "", "refuse every change", .flag = &options->read_only},
+		{"reactors", "N", "threads, on ports from PORT up (one for each CPU or lcore)",
+		 .number = &options->network.attr.engines, .least = 1, .most = WEFT_MAX_ENGINES},
+		{"no-key", "", "let anyone who can reach the address use the disk",
+		 .flag = &options->no_key},
+		NETWORK_SETTINGS(&options->network),
+		{0},
+	};
+	enum status status = settings_parse(settings,
+					    "--listen IP:PORT --export PATH [options]\n\n"
+					    "Serve a disk over Weft, until SIGINT or SIGTERM.",
+					    argc, argv);
+
+	if (status != STATUS_OK)
+		return status;
+	if (options->listen == NULL || options->export_path == NULL)
+		return complain(STATUS_USAGE, "give --listen IP:PORT and --export PATH");
+	if (options->no_key && options->network.attr.key_file != NULL)
+		return complain(STATUS_USAGE, "give --key-file or --no-key, not both");
+	return STATUS_OK;
+}
+
+/* Before any thread starts, so that all of them block the signals. */
+static enum status watch_signals(struct server *server)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	/* A limit on file sizes is a full disk. */
+	signal(SIGXFSZ, SIG_IGN);
+	server->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (server->signal_fd < 0)
+		return complain(STATUS_FAILED, "can't watch for signals: %s", strerror(errno));
+	return STATUS_OK;
+}
+
+static enum status count_reactors(uint32_t *count)
+{
+	unsigned cores = 1;
+	cpu_set_t allowed;
+
+	if (eal_is_running())
+		cores = rte_lcore_count();
+	else if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		cores = (unsigned)CPU_COUNT(&allowed);
+	if (*count == 0)
+		*count = RTE_MIN(cores, (unsigned)WEFT_MAX_ENGINES);
+	if (eal_is_running() && *count > cores)
+		return complain(STATUS_USAGE, "%u reactors need as many lcores", *count);
+	return STATUS_OK;
+}
+
+/* address is the one that was bound, in numbers. Only the kernel keeps loopback on this host. */
+static bool is_loopback(const char *device, const char *address)
+{
+	return (strcmp(device, "udp") == 0 || strncmp(device, "udp:", strlen("udp:")) == 0) &&
+	       (strncmp(address, "127.", strlen("127.")) == 0 ||
+		strncmp(address, "[::1]", strlen("[::1]")) == 0);
+}
+
+static int run_on_lcore(void *reactor)
+{
+	reactor_run(reactor);
+	return 0;
+}
+
+static void *run_in_thread(void *reactor)
+{
+	reactor_run(reactor);
+	return NULL;
+}
+
+/* The first reactor has the main thread. */
+static enum status run_reactors(struct server *server, const char *address)
+{
+	unsigned lcore = (unsigned)-1;
+	unsigned started = 1;
+	int error = 0;
+
+	while (started < server->reactor_count && error == 0) {
+		struct reactor *reactor = &server->reactors[started];
+
+		if (eal_is_running()) {
+			lcore = rte_get_next_lcore(lcore, true, false);
+			error = -rte_eal_remote_launch(run_on_lcore, reactor, lcore);
+		} else {
+			error = pthread_create(&reactor->thread, NULL, run_in_thread, reactor);
+		}
+		started += error == 0;
+	}
+	if (error == 0)
+		say_listening(address);
+	else
+		kill(getpid(), SIGTERM);
+	reactor_run(&server->reactors[0]);
+	if (eal_is_running())
+		rte_eal_mp_wait_lcore();
+	else
+		for (unsigned i = 1; i < started; i++)
+			pthread_join(server->reactors[i].thread, NULL);
+	if (error != 0)
+		return complain(STATUS_FAILED, "can't start a reactor: %s", strerror(error));
+	return STATUS_OK;
+}
+
+static enum status serve(struct server *server, const struct options *options)
+{
+	static struct reactor reactors[WEFT_MAX_ENGINES];
+	const struct weft_context_attr *attr = &options->network.attr;
+	struct weft_context_info info = {.struct_bytes = sizeof(info)};
+	enum status status = STATUS_OK;
+
+	weft_context_query(server->ctx, &info);
+	if (attr->key_file == NULL && !options->no_key && !is_loopback(attr->device, info.address))
+		return complain(STATUS_USAGE,
+				"anyone who can reach %s could use the disk: give --key-file, with "
+				"a key from weft-info --new-key, or say --no-key",
+				info.address);
+
+	server->welcome = (struct block_welcome){
+		.magic = htole32(BLOCK_MAGIC),
+		.flags = htole32((server->disk.read_only ? BLOCK_READ_ONLY : 0) |
+				 (server->disk.memory != NULL ? BLOCK_VOLATILE : 0)),
+		.size_bytes = htole64(server->disk.size_bytes),
+	};
+	arc4random_buf(&server->welcome.incarnation, sizeof(server->welcome.incarnation));
+	server->reactors = reactors;
+	for (unsigned i = 0; i < attr->engines && status == STATUS_OK; i++) {
+		status = reactor_open(&reactors[i], server, i);
+		server->reactor_count++;
+	}
+	status = status ?: run_reactors(server, info.address);
+	for (unsigned i = 0; i < server->reactor_count; i++)
+		reactor_close(&reactors[i]);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options = {.network = NETWORK_DEFAULTS};
+	static struct server server = {.roster_lock = PTHREAD_MUTEX_INITIALIZER};
+	struct network *network = &options.network;
+	enum status status = parse_options(&options, argc, argv);
+
+	status = status
+			 ?: export_open(&server.disk, options.export_path, options.read_only,
+					network->attr.timeout_ms);
+	if (status != STATUS_OK)
+		return (int)status;
+	status = watch_signals(&server);
+	status = status ?: network_prepare(network, argc, argv);
+	status = status ?: count_reactors(&network->attr.engines);
+	status = status ?: network_open(network, options.listen, &server.ctx);
+	status = status ?: serve(&server, &options);
+	weft_context_close(server.ctx);
+	eal_stop();
+
+	enum status closed = export_close(&server.disk);
+
+	return (int)(status ?: closed);
+}

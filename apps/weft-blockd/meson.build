@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+uring_dep = dependency('liburing', version: '>= 2.2', required: false)
+if not dpdk_dep.found() or not uring_dep.found()
+    components += {'weft-blockd': [false, 'needs DPDK 22.11 and liburing 2.2, or later']}
+    subdir_done()
+endif
+components += {'weft-blockd': true}
+man_pages += {'weft-blockd': 'serve a disk over Weft'}
+
+weft_blockd = executable('weft-blockd',
+        files('client.c', 'command.c', 'disk.c', 'export.c', 'main.c', 'reactor.c'),
+        dependencies: [network_dep, uring_dep],
+        install_rpath: app_rpath,
+        install: true)
