@@ -109,9 +109,9 @@ static void reach_into_windows(void)
 	int *memory;
 	int old = -1;
 
-	/* Without this, MPICH sends its atomics as messages. */
+	/* Without this, MPICH 5.0 sends its atomics as messages. */
 	MPI_Info_create(&hints);
-	MPI_Info_set(hints, "disable_shm_accumulate", "true");
+	MPI_Info_set(hints, "accumulate_ops", "same_op");
 	MPI_Win_allocate((WINDOW + 2) * sizeof(int), sizeof(int), hints, MPI_COMM_WORLD, &memory,
 			 &window);
 	MPI_Info_free(&hints);
