@@ -191,7 +191,8 @@ class StuckDisk(BlockTest):
         with self.stuck_write():
             time.sleep(0.1)
             self.server.child.kill()
-            self.fail_with(self.launch(self.path, "--timeout 0.3"), 1, "in use")
+            self.fail_with(self.launch(self.path, "--timeout 0.3"), 1,
+                           f"{self.path} is in use")
         self.server.kill()
         self.blockd(self.path)
         self.raw(hello(epoch=2), inline_write(0, b"new")).await_text(reply(0, OK))

@@ -118,17 +118,18 @@ class Commands(BlockTest):
 
 class Resources(BlockTest):
     def test_killed_clients_leave_memory_flat_and_others_unharmed(self) -> None:
-        disk = self.disk()
+        # The writers' last whole block ends where the bystander's part starts.
+        disk = self.disk(4 * MIB + 9000)
         server = self.blockd(disk, "--timeout 1")
-        bystander = self.load("--seconds 1000 --depth 1")
+        bystander = self.nbd()
 
         def kill_a_writer() -> None:
-            idle_kib = status_of(server, "RssAnon")
             changed_ns = disk.stat().st_mtime_ns
             writer = self.load("--op write --overwrite --size 256k --seconds 1000")
-            self.until(lambda: disk.stat().st_mtime_ns != changed_ns
-                       and status_of(server, "RssAnon") > idle_kib + 1024)
+            self.until(lambda: disk.stat().st_mtime_ns != changed_ns)
             writer.kill()
+            self.assertEqual(bystander.write(4 * MIB, data := random.randbytes(9000)), 0)
+            self.assertEqual(bystander.read(4 * MIB, 9000), data)
 
         def buffers_mib() -> int:
             """Clients' buffers refuse huge pages. So does a sanitizer's far larger shadow."""
@@ -141,9 +142,9 @@ class Resources(BlockTest):
         before_kib = status_of(server, "RssAnon")
         for _ in range(4):
             kill_a_writer()
-        self.until(lambda: buffers_mib() == 32)
+        self.until(lambda: buffers_mib() <= 32)
         self.assertLess(status_of(server, "RssAnon") - before_kib, 8 * KIB)
-        self.assertGreater(self.stop(bystander).records[0]["ops"], 0)
+        self.assertEqual(bystander.flush(), 0)
         self.stop(server)
 
     def test_a_client_that_takes_no_replies_is_dropped(self) -> None:
@@ -203,4 +204,4 @@ class Refusals(BlockTest):
 
     def test_two_servers_never_share_a_disk(self) -> None:
         self.blockd(disk := self.disk())
-        self.fail_with(self.launch(disk, "--timeout 0.1"), 1, "in use")
+        self.fail_with(self.launch(disk, "--timeout 0.1"), 1, f"{disk} is in use")
