@@ -110,9 +110,12 @@ static void serve(char *buffer, size_t bytes)
 /* Returns once the server has had all that was sent. */
 static void meet(fi_addr_t server, ssize_t outstanding)
 {
+	/* A provider may let the short message pass long ones. */
+	while (outstanding > 0)
+		outstanding -= collect();
 	RETRY(fi_recv(endpoint, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
 	RETRY(fi_send(endpoint, &name, sizeof(name), NULL, server, NULL));
-	for (outstanding += 2; outstanding > 0;)
+	for (outstanding = 2; outstanding > 0;)
 		outstanding -= collect();
 }
 

@@ -129,7 +129,7 @@ static bool offer_domain(const struct fi_domain_attr *hint, uint64_t caps,
 		.control_progress = hint->control_progress ?: FI_PROGRESS_MANUAL,
 		.data_progress = hint->data_progress ?: FI_PROGRESS_MANUAL,
 		.resource_mgmt = FI_RM_ENABLED,
-		.av_type = hint->av_type ?: FI_AV_TABLE,
+		.av_type = hint->av_type,
 		.mr_mode = caps & ONE_SIDED ? MR_NEEDS | (hint->mr_mode & FI_MR_VIRT_ADDR) : 0,
 		.mr_key_size = sizeof(uint64_t),
 		.cq_data_size = sizeof(uint64_t),
@@ -157,7 +157,8 @@ int wfi_offer(enum fi_ep_type type, const struct fi_info *hints, struct fi_info 
 	static const struct fi_tx_attr any_tx;
 	static const struct fi_rx_attr any_rx;
 	static const struct fi_ep_attr any_endpoint;
-	static const struct fi_domain_attr any_domain = {.mr_mode = MR_NEEDS | FI_MR_VIRT_ADDR};
+	static const struct fi_domain_attr any_domain = {.av_type = FI_AV_TABLE,
+							 .mr_mode = MR_NEEDS | FI_MR_VIRT_ADDR};
 	static const struct fi_info anything;
 	const struct fi_info *given = hints ?: &anything;
 	const struct fi_ep_attr *endpoint = given->ep_attr ?: &any_endpoint;

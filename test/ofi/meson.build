@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-if not with_provider
+# Other people's programs can't load a provider that needs a sanitizer's runtime.
+if not with_provider or get_option('b_sanitize') != 'none'
     subdir_done()
 endif
 
@@ -12,11 +13,6 @@ test('ofi', executable('test-ofi', 'peers.c', 'support.c', 'transfers.c',
         depends: provider,
         suite: 'ofi',
         timeout: 120)
-
-# Other people's programs can't load a provider that needs a sanitizer's runtime.
-if get_option('b_sanitize') != 'none'
-    subdir_done()
-endif
 
 # Program, ranks, link and loss.
 ofi_runs = [
