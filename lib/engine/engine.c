@@ -98,11 +98,15 @@ void wf_engine_transmit(struct wf_engine *engine, unsigned push)
 	if (unlikely(node->flows.outbox.first != 0 || !wf_outbox_has_room(&node->flows.outbox)) &&
 	    !send_outbox(engine))
 		return;
+
+	const uint32_t copied_bytes = node->flows.copied_bytes;
+
 	for (unsigned sends = 0; sends < MAX_SENDS; sends++) {
 		bool done;
 
 		do
-			done = wf_node_transmit(node, push);
+			done = wf_node_transmit(node, push) ||
+			       node->flows.copied_bytes - copied_bytes >= WF_COPY_STRIDE_BYTES;
 		while (!done && wf_outbox_has_room(&node->flows.outbox));
 		if (!send_outbox(engine) || done)
 			return;

@@ -22,6 +22,14 @@
 #include "wire/cause.h"
 #include "wire/packet.h"
 
+/*
+ * Copied bytes that are worth an acknowledgement, and a pause to look for one. Segments that come
+ * back this soon are still in the cache when they are filled again.
+ */
+enum {
+	WF_COPY_STRIDE_BYTES = 128 << 10
+};
+
 enum wf_segment_state {
 	WF_SEGMENT_UNSENT,
 	WF_SEGMENT_IN_FLIGHT,
@@ -153,6 +161,7 @@ struct wf_traffic {
 	uint32_t backlog_bytes; /* In closed segments that are unsent or lost. */
 	uint32_t duties;
 	uint32_t unasked_packets; /* Sent since the last that asked for an acknowledgement. */
+	uint32_t unasked_bytes;   /* What they hold apart from tails. */
 	uint32_t probe_after_ns;  /* Of silence, before any backing off. */
 
 	struct wf_list *queue; /* The table's list that link is in, if any. */
@@ -217,7 +226,8 @@ struct wf_flow_config {
 /* An engine's flows. */
 struct wf_flow_table {
 	uint64_t now_ns;
-	bool now_is_old;   /* It is from before the packets that are being received. */
+	bool now_is_old;       /* It is from before the packets that are being received. */
+	uint32_t copied_bytes; /* In all the segments ever sent, apart from tails. It wraps. */
 	uint64_t false_ns; /* A past now_ns that was stale: packets sent at it measure nothing. */
 	struct wf_flow *flows;   /* By id. */
 	struct wf_list active;   /* Of traffic that may have something to transmit. */

@@ -304,7 +304,8 @@ WF_INLINE bool may_go_unasked(const struct wf_traffic *traffic)
 	const uint32_t per_window = traffic->congestion.base_ns < flow->batching_ns ? 4 : 16;
 	const uint32_t packets = per_window * (traffic->unasked_packets + 1);
 
-	return packets < WF_MIN(flow->queue_packets, flow->span_packets) &&
+	return traffic->unasked_bytes < WF_COPY_STRIDE_BYTES &&
+	       packets < WF_MIN(flow->queue_packets, flow->span_packets) &&
 	       packets * flow->packet_bytes < traffic->congestion.window_bytes;
 }
 
@@ -321,12 +322,15 @@ WF_INLINE bool send_new(struct wf_flow_table *table, struct wf_traffic *traffic,
 		close_newest(traffic);
 	}
 	traffic->unsent = segment->next;
+	table->copied_bytes += segment->record_bytes;
 	traffic->backlog_bytes -= wf_segment_bytes(segment);
 	if ((segment->next != NULL || push & WF_PUSH_MORE) && may_go_unasked(traffic)) {
 		traffic->unasked_packets++;
+		traffic->unasked_bytes += segment->record_bytes;
 		send_segment(table, traffic, segment, WF_PACKET_DATA | WF_PACKET_FOLLOWED);
 	} else {
 		traffic->unasked_packets = 0;
+		traffic->unasked_bytes = 0;
 		send_segment(table, traffic, segment, WF_PACKET_DATA);
 	}
 	segment->transmissions = 1;
