@@ -214,10 +214,10 @@ int weft_fault_set(struct weft_context *ctx, const char *fault);
 int weft_key_file_create(const char *path);
 
 /**
- * Replace the keys of a running context, for handshakes from now on. Peers that
- * are connected stay so. To change a cluster's key, give every host the old key
- * and the new one, and then every host the new one alone. A failed call changes
- * nothing.
+ * Replace the keys of a running context, for handshakes that have not finished.
+ * Peers that are connected stay so. To change a cluster's key, give every host
+ * the old key and the new one, and then every host the new one alone. A failed
+ * call changes nothing.
  *
  * Thread: any.
  *

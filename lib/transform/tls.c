@@ -79,19 +79,33 @@ static int offer_psk(SSL *ssl, const EVP_MD *digest, const unsigned char **ident
 	return *psk != NULL;
 }
 
+/* Which of the keys that are now in force gives the session's identity, or NULL. */
+static const struct wf_shared_key *key_of(const struct wf_tls_session *session)
+{
+	const struct wf_shared_keys *keys = &session->tls->keys;
+	uint8_t identity[sizeof(session->identity)];
+
+	for (unsigned i = 0; i < keys->count; i++)
+		if (derive(&keys->keys[i], PURPOSE_IDENTITY, session->exchange->terms, identity) &&
+		    CRYPTO_memcmp(identity, session->identity, sizeof(identity)) == 0)
+			return &keys->keys[i];
+	return NULL;
+}
+
 static int find_psk(SSL *ssl, const unsigned char *identity, size_t identity_bytes,
 		    SSL_SESSION **psk)
 {
 	struct wf_tls_session *session = SSL_get_app_data(ssl);
-	const struct wf_shared_keys *keys = &session->tls->keys;
 
 	*psk = NULL;
-	for (unsigned i = 0; i < keys->count && *psk == NULL; i++)
-		if (identity_bytes == sizeof(session->identity) &&
-		    derive(&keys->keys[i], PURPOSE_IDENTITY, session->exchange->terms,
-			   session->identity) &&
-		    CRYPTO_memcmp(identity, session->identity, identity_bytes) == 0)
-			*psk = psk_for(session, &keys->keys[i]);
+	if (identity_bytes != sizeof(session->identity))
+		return 0;
+	memcpy(session->identity, identity, identity_bytes);
+
+	const struct wf_shared_key *key = key_of(session);
+
+	if (key != NULL)
+		*psk = psk_for(session, key);
 	return *psk != NULL;
 }
 
@@ -206,7 +220,8 @@ static bool conclude(SSL *ssl, struct wf_exchange *exchange)
 {
 	const bool calls = !SSL_is_server(ssl);
 
-	return trade_flights(ssl, exchange) &&
+	/* Whoever has a withdrawn key may have held back the last flight until now. */
+	return key_of(exchange->session) != NULL && trade_flights(ssl, exchange) &&
 	       export_secret(ssl, SENDER_LABEL(calls), exchange->terms, &exchange->sending) &&
 	       export_secret(ssl, SENDER_LABEL(!calls), exchange->terms, &exchange->receiving);
 }

@@ -20,7 +20,7 @@ struct wf_tls;
 struct wf_tls *wf_tls_create(const struct wf_shared_keys *keys);
 /* Ends the sessions that are left, without touching their exchanges. NULL does nothing. */
 void wf_tls_destroy(struct wf_tls *tls);
-/* Sessions that have begun go on with the key that they have. */
+/* A session that has begun can conclude only if its key is among these. */
 void wf_tls_set_keys(struct wf_tls *tls, const struct wf_shared_keys *keys);
 /* Do an exchange's task, and give it back to its engine. */
 void wf_tls_run(struct wf_tls *tls, struct wf_exchange *exchange);

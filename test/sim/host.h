@@ -85,6 +85,8 @@ void sim_host_pause(struct sim_host *host, uint64_t duration_ns);
 
 void sim_keys_start(struct sim_host *host);
 void sim_keys_stop(struct sim_host *host);
+/* What weft_keys_set() does, until the host restarts. */
+void sim_keys_set(struct sim_host *host, const struct wf_shared_keys *keys);
 
 /* engine.c */
 

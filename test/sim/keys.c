@@ -55,6 +55,11 @@ void sim_keys_start(struct sim_host *host)
 	host->spec.node.flow.cipher = keys->cipher;
 }
 
+void sim_keys_set(struct sim_host *host, const struct wf_shared_keys *keys)
+{
+	wf_tls_set_keys(host->keys->tls, keys);
+}
+
 void sim_keys_stop(struct sim_host *host)
 {
 	struct sim_keys *keys = host->keys;

@@ -361,6 +361,36 @@ TEST(both_ends_may_call_at_once)
 	}
 }
 
+static bool drop_proof(struct sim_network *net, const struct sim_packet *packet)
+{
+	(void)net;
+	return type_of(packet->data) != WF_PACKET_PROOF;
+}
+
+static void set_keys_before_the_proof(const struct wf_shared_keys *keys)
+{
+	open_keyed(drop_proof);
+	start_connecting(&client, &server);
+	run_for(10 * WF_MS);
+	CHECK_EQ(server.host->engines[0]->node.flows.keying->answering, 1);
+	sim_keys_set(server.host, keys);
+	network.filter = NULL;
+}
+
+TEST(a_handshake_under_way_fails_once_its_key_is_withdrawn)
+{
+	set_keys_before_the_proof(&(struct wf_shared_keys){.count = 1, .keys = {{{2}}}});
+	expect(&client, WEFT_EVENT_CLOSED, -EKEYREJECTED);
+	CHECK_EQ(STAT(server, peers), 0);
+}
+
+TEST(a_handshake_under_way_goes_on_if_its_key_is_kept)
+{
+	set_keys_before_the_proof(&(struct wf_shared_keys){.count = 2, .keys = {{{2}}, {{1}}}});
+	finish_connecting();
+	check_write(10000);
+}
+
 static void never_finish(struct wf_exchanger *exchanger, struct wf_exchange *exchange)
 {
 	(void)exchanger;
