@@ -96,13 +96,16 @@ static enum status open_path(struct export_disk *disk, uint32_t patience_ms)
 
 static enum status make_durable(const struct export_disk *disk)
 {
-	if (disk->fd < 0 || disk->read_only)
+	if (disk->fd < 0)
 		return STATUS_OK;
 
 	int error = fdatasync(disk->fd) != 0
 			    ? errno
 			    : atomic_load_explicit(&disk->sync_error, memory_order_relaxed);
 
+	/* A filesystem that can't be written, such as squashfs, has no sync. */
+	if (disk->read_only && (error == EINVAL || error == EROFS))
+		return STATUS_OK;
 	if (error != 0)
 		return complain(STATUS_FAILED, "writes to %s were lost: %s", disk->path,
 				strerror(error));
@@ -119,10 +122,10 @@ enum status export_open(struct export_disk *disk, const char *path, bool read_on
 	enum status status = open_path(disk, patience_ms) ?: make_durable(disk);
 
 	/*
-	 * Clients read back what our predecessor had not flushed. They must see the disk, not
-	 * pages that stayed in the cache after their write-back had failed.
+	 * Clients read back what our predecessor had not flushed, even if we are read-only. They
+	 * must see the disk, not pages that stayed in the cache after their write-back had failed.
 	 */
-	if (status == STATUS_OK && !read_only)
+	if (status == STATUS_OK)
 		posix_fadvise(disk->fd, 0, 0, POSIX_FADV_DONTNEED);
 	return status;
 }

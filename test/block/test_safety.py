@@ -36,6 +36,19 @@ class Durability(BlockTest):
         self.assertEqual(client.zero(1, 2, Nbd.FUA), 0)
         self.assertEqual(backing.read_bytes()[:4], b"l\0\0g")
 
+    def test_a_read_only_successor_vouches_only_for_what_is_durable(self) -> None:
+        backing = self.disk()
+        device = self.loop_device(backing)
+        # The device's last close would write its cache back.
+        with open(device, "rb"):
+            server = self.blockd(device)
+            client = self.nbd()
+            self.assertEqual(client.write(0, b"cached"), 0)
+            server.kill()
+            self.blockd(device, "--read-only")
+            self.assertEqual(client.flush(), 0)
+            self.assertEqual(backing.read_bytes()[:6], b"cached")
+
     def test_a_failed_write_back_fails_every_later_flush(self) -> None:
         small = self.mount("-t", "tmpfs", "-o", "size=64k", "tmpfs")
         server = self.blockd(self.loop_device(self.disk(name=small / "disk")))
