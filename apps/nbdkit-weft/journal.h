@@ -12,7 +12,7 @@
 enum journal_content {
 	JOURNAL_DATA,
 	JOURNAL_ZEROS,
-	/* Trimmed, durable already, or a failed write's: it only voids what came before. */
+	/* Trimmed, or durable already: it only voids what came before. */
 	JOURNAL_ANYTHING,
 };
 

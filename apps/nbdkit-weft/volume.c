@@ -140,10 +140,9 @@ static int run_change(struct volume *volume, struct link_io *io)
 	int error = link_run(volume->link, io);
 
 	entry->restarts = io->restarts;
-	if (error != 0)
-		entry->content = JOURNAL_ANYTHING;
 	pthread_mutex_lock(&volume->lock);
-	if (volume->has_lost_writes)
+	/* One that failed may never have been sent, so it doesn't excuse the writes beneath it. */
+	if (error != 0 || volume->has_lost_writes)
 		free(entry);
 	else
 		journal_add(&volume->journal, entry);

@@ -106,6 +106,15 @@ class Restarts(BlockTest):
         self.assertEqual(self.client.write(0, self.client.read(0, 3)), 0)
         self.assertEqual(self.client.flush(), errno.EIO)
 
+    def test_nor_when_a_write_over_it_failed(self) -> None:
+        client = self.nbd("reconnect=1")
+        self.assertEqual(client.write(0, b"new"), 0)
+        self.server.kill()
+        self.assertEqual(client.write(0, b"newer"), errno.EIO)
+        self.restart(0, b"old")
+        self.until(lambda: client.write(MIB, b"back") == 0)
+        self.assertEqual(client.flush(), errno.EIO)
+
     def test_an_old_write_never_undoes_another_clients(self) -> None:
         self.assertEqual(self.client.write(0, b"old"), 0)
         self.restart(0, b"new")
