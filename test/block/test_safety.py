@@ -3,6 +3,7 @@
 
 import errno
 import os
+import re
 import signal
 import subprocess
 import time
@@ -210,8 +211,11 @@ class StuckDisk(BlockTest):
             self.server = self.blockd(self.path)
 
     def test_a_new_server_waits_for_a_dead_ones_write(self) -> None:
+        threads = Path(f"/proc/{self.server.child.pid}/task")
         with self.stuck_write():
-            time.sleep(0.1)
+            # A kill would cancel a write that no io_uring worker has begun.
+            self.until(lambda: any(re.search(r"\(iou-wrk.*\) D ", path.read_text())
+                                   for path in threads.glob("*/stat")))
             self.server.child.kill()
             self.fail_with(self.launch(self.path, "--timeout 0.3"), 1,
                            f"{self.path} is in use")

@@ -143,7 +143,8 @@ class Resources(BlockTest):
         for _ in range(4):
             kill_a_writer()
         self.until(lambda: buffers_mib() <= 32)
-        self.assertLess(status_of(server, "RssAnon") - before_kib, 8 * KIB)
+        # munmap() takes a mapping out of smaps before it has freed the pages.
+        self.until(lambda: status_of(server, "RssAnon") - before_kib < 8 * KIB)
         self.assertEqual(bystander.flush(), 0)
         self.stop(server)
 
