@@ -9,7 +9,7 @@ static const struct {
 	_Alignas(struct weft_driver) uint32_t abi;
 } table = {WEFT_DRIVER_ABI + 1};
 
-WEFT_DRIVER_PLUGIN(*(const struct weft_driver *)&table);
+const void *const weft_driver_plugin = &table;
 #elif defined(INCOMPLETE)
 static const struct weft_driver table = {.abi = WEFT_DRIVER_ABI, .name = "incomplete"};
 

@@ -140,7 +140,7 @@ static void records_that_make_no_sense_end_the_flow(void)
 		{WF_RECORD_RESULT_FAILED, 0, 0}, {WF_RECORD_ACCEPT, 4, 0}, {WF_RECORD_REJECT, 4, 0},
 		{WF_RECORD_REFUSE, 2, 0},        {WF_RECORD_CLOSE, 3, 0},  {0xff, 0, 0},
 	};
-	static const uint8_t zeros[32];
+	static const uint8_t zeros[UINT8_MAX];
 
 	for (size_t i = 0; i < WF_COUNT_OF(cases); i++) {
 		peer_record(cases[i].type, accept_qp() + cases[i].other_qp, 0, zeros,
