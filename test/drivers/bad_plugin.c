@@ -9,7 +9,7 @@ static const struct {
 	_Alignas(struct weft_driver) uint32_t abi;
 } table = {WEFT_DRIVER_ABI + 1};
 
-const void *const weft_driver_plugin = &table;
+const struct weft_driver *const weft_driver_plugin = (const void *)&table;
 #elif defined(INCOMPLETE)
 static const struct weft_driver table = {.abi = WEFT_DRIVER_ABI, .name = "incomplete"};
 
