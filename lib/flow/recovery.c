@@ -62,10 +62,16 @@ WF_INLINE void settle(const struct wf_flow_table *table, struct wf_traffic *traf
 		sent_ns = segment->first_sent_ns;
 	}
 	feedback->sent_ns = WF_MAX(feedback->sent_ns, sent_ns);
-	if ((segment->number == header->echo || segment->first_number == header->echo) &&
-	    sent_ns != table->false_ns && !table->now_is_old) {
+	if (segment->number != header->echo && segment->first_number != header->echo)
+		return;
+	if (sent_ns != table->false_ns && !table->now_is_old) {
 		feedback->sample_bytes = wf_segment_bytes(segment);
 		sample_round_trip(traffic, table->now_ns - sent_ns, header->delay, feedback);
+	} else if (traffic->flow->round_trip_ns == 0) {
+		/* A rough time is better than none for probing, but must not set the base delay. */
+		traffic->flow->round_trip_ns =
+			(uint32_t)WF_MIN(table->now_ns - sent_ns, MAX_ROUND_TRIP_NS) | 1;
+		wf_recovery_start(traffic);
 	}
 }
 

@@ -42,6 +42,7 @@ test('plug-in', conformance,
             '--client-device', unix_plugin, '--client-address', 'localhost:0',
             '--server-device', unix_plugin, '--server-address', 'localhost:0',
         ],
+        depends: unix_plugin,
         suite: 'conformance',
         timeout: 300)
 

@@ -41,13 +41,6 @@ test('out-of-tree', find_program('out_of_tree.sh'),
         suite: 'drivers',
         timeout: 600)
 
-plugin_device = unix_plugin.full_path()
-test('conformance-over-plugin', conformance,
-        args: ['--client-device', plugin_device, '--server-device', plugin_device],
-        depends: unix_plugin,
-        suite: 'drivers',
-        timeout: 180)
-
 if dpdk_dep.found()
     dpdk_peer = executable('dpdk-peer', 'dpdk_peer.c', dependencies: [harness_dep, dpdk_dep])
     dpdk_tests = executable('test-dpdk',
