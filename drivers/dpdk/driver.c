@@ -117,6 +117,8 @@ static void create_pools(struct dpdk_device *device)
 		device->stack = device->pool != NULL ? device->pool->pool_data : NULL;
 	} else if (slots[port->id].lasting_pool != NULL) {
 		device->pool = slots[port->id].lasting_pool;
+	} else if (port->traits.set_up_once) {
+		device->pool = wdpdk_gapless_pool_create(count, port->buffer_bytes, port->socket);
 	} else {
 		device->pool = wdpdk_shared_pool_create(count, port->buffer_bytes, port->socket);
 	}

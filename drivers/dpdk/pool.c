@@ -146,6 +146,27 @@ struct rte_mempool *wdpdk_shared_pool_create(unsigned count, uint16_t frame_byte
 				       CACHE_MBUFS, 0, RTE_PKTMBUF_HEADROOM + frame_bytes, socket);
 }
 
+/*
+ * af_xdp gives the kernel as many bytes as the mbufs add up to. With small pages a pool has a gap
+ * in each, so its later mbufs would lie outside, and each would cost the port a receive slot.
+ */
+struct rte_mempool *wdpdk_gapless_pool_create(unsigned count, uint16_t frame_bytes, int socket)
+{
+	struct rte_pktmbuf_pool_private room = {
+		.mbuf_data_room_size = RTE_PKTMBUF_HEADROOM + frame_bytes,
+	};
+
+	if (rte_eal_has_hugepages())
+		return wdpdk_shared_pool_create(count, frame_bytes, socket);
+
+	struct pool_name name = next_name();
+
+	return rte_mempool_create(name.text, count + rte_lcore_count() * CACHE_MAX_MBUFS,
+				  sizeof(struct rte_mbuf) + room.mbuf_data_room_size, CACHE_MBUFS,
+				  sizeof(room), rte_pktmbuf_pool_init, &room, rte_pktmbuf_init,
+				  NULL, socket, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+}
+
 void wdpdk_shared_pool_retire(struct rte_mempool *pool)
 {
 	struct retired_pool *entry = malloc(sizeof(*entry));

@@ -26,6 +26,8 @@ struct rte_mempool *wdpdk_sink_pool_create(int socket);
 
 /* A pool for any number of threads, with count buffers beside those in lcore caches. */
 struct rte_mempool *wdpdk_shared_pool_create(unsigned count, uint16_t frame_bytes, int socket);
+/* The same, for af_xdp. */
+struct rte_mempool *wdpdk_gapless_pool_create(unsigned count, uint16_t frame_bytes, int socket);
 /* Free a shared pool once its buffers are back: a ring port's peer may still hold some. */
 void wdpdk_shared_pool_retire(struct rte_mempool *pool);
 
