@@ -265,6 +265,19 @@ static WF_NOINLINE void resend(struct wf_flow_table *table, struct wf_traffic *t
 		wf_path_search(table, traffic);
 }
 
+/*
+ * The one that has waited longest. But a peer with no room to hold packets takes only the first
+ * that it lacks, so once the stream has stood still for long, every other probe is that one.
+ */
+static struct wf_segment *segment_to_probe(const struct wf_flow_table *table,
+					   const struct wf_traffic *traffic)
+{
+	if (table->now_ns - traffic->progress_ns > wf_visit_period_ns(table) &&
+	    traffic->backoff % 2 == 0 && traffic->oldest->state != WF_SEGMENT_DELIVERED)
+		return traffic->oldest;
+	return wf_segment_at(traffic->in_flight.first);
+}
+
 static WF_NOINLINE void do_duties(struct wf_flow_table *table, struct wf_traffic *traffic)
 {
 	const uint32_t duties = traffic->duties;
@@ -278,7 +291,7 @@ static WF_NOINLINE void do_duties(struct wf_flow_table *table, struct wf_traffic
 	if (duties & WF_DUTY_TAIL_PROBE && traffic->in_flight.first != NULL) {
 		traffic->backoff += traffic->backoff < UINT8_MAX;
 		wf_count(&table->stats.tail_probes, 1);
-		resend(table, traffic, wf_segment_at(traffic->in_flight.first));
+		resend(table, traffic, segment_to_probe(table, traffic));
 	}
 }
 

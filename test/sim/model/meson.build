@@ -8,6 +8,8 @@ weft_sim = executable('weft-sim',
 is_sanitized = get_option('b_sanitize') != 'none'
 foreach name, runs : {
     'few-hosts': is_sanitized ? ['--count=1500'] : ['--count=12000'],
+    # A window full of packets that the peer has no room to hold.
+    'no-room': ['--seed=63895', '--hosts=2'],
     'crowd': ['--hosts=100', is_sanitized ? '--count=4' : '--count=40'],
     'thousand': ['--hosts=1001', is_sanitized ? '--count=1' : '--count=3'],
     'replay': ['--twice', '--seed=100000', '--count=200'],
