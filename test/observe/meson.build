@@ -14,6 +14,8 @@ if is_variable('weft_perf') and is_variable('weft_info')
         test('observe-' + name, find_program('isolated'),
                 args: [apps_runner.full_path(), meson.project_build_root(), 'test_' + name],
                 depends: [weft_perf, weft_info],
+                # Meson's default would fill the unused delay lines of 300 engines: gigabytes.
+                env: {'MALLOC_PERTURB_': '0'},
                 suite: 'observe',
                 timeout: 300)
     endforeach
