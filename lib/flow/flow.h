@@ -189,7 +189,8 @@ struct wf_traffic {
 	struct wf_congestion congestion;
 
 	struct wf_segment *held; /* In stream order. */
-	struct wf_segment *held_hint;
+	struct wf_segment *held_last;
+	struct wf_segment *held_hint; /* The latest to fill a gap. */
 	uint32_t held_count;
 	uint64_t held_end; /* Just past the last whole one. */
 	uint64_t held_bits[WF_MAX_SPAN / 64];

@@ -29,10 +29,12 @@ static uint64_t held_bit(uint64_t seq)
 	return UINT64_C(1) << seq % 64;
 }
 
-/* Where a segment belongs among the held ones. Arrivals ascend, so start from the last. */
+/* Where a segment belongs among the held ones. New ones ascend, and so do resent ones. */
 static struct wf_segment **held_place(struct wf_traffic *traffic, uint64_t seq)
 {
-	struct wf_segment *hint = traffic->held_hint;
+	struct wf_segment *hint = traffic->held_last != NULL && traffic->held_last->seq < seq
+					  ? traffic->held_last
+					  : traffic->held_hint;
 	struct wf_segment **place = hint != NULL && hint->seq < seq ? &hint->next : &traffic->held;
 
 	while (*place != NULL && (*place)->seq < seq)
@@ -61,7 +63,7 @@ static struct wf_segment *hold(struct wf_flow_table *table, struct wf_traffic *t
 	segment->record_bytes = (uint16_t)record_bytes;
 	segment->missing_pieces = (uint16_t)((1U << pieces) - 1);
 	*place = segment;
-	traffic->held_hint = segment;
+	*(segment->next == NULL ? &traffic->held_last : &traffic->held_hint) = segment;
 	traffic->held_count++;
 	return segment;
 }
@@ -141,6 +143,8 @@ static struct wf_segment *unhold_first(struct wf_traffic *traffic)
 	*held_word(traffic, segment->seq) &= ~held_bit(segment->seq);
 	if (traffic->held_hint == segment)
 		traffic->held_hint = NULL;
+	if (traffic->held_last == segment)
+		traffic->held_last = NULL;
 	return segment;
 }
 
