@@ -88,7 +88,6 @@ int main(int argc, char **argv)
 		    talk(device, has_peer ? &peer : NULL);
 
 	device->driver->close(device);
-	/* As DPDK programs do, and with no pause that would hide a race. */
-	rte_eal_cleanup();
+	/* No rte_eal_cleanup(): after memif, DPDK 22.11's races with its own interrupt thread. */
 	return well ? EXIT_SUCCESS : EXIT_FAILURE;
 }
