@@ -42,6 +42,7 @@ struct dpdk_settings {
 /* How a poll-mode driver departs from a NIC's habits. */
 struct dpdk_traits {
 	const char *driver_name;
+	uint32_t batching_ns;
 	bool memory_only;
 	bool copies;         /* It is done with an mbuf when a burst returns, and keeps none. */
 	bool uses_all_lanes; /* Frames arrive on every lane it has, configured or not. */

@@ -20,7 +20,6 @@ enum {
 	QUEUE_FRAMES = 4 * WEFT_MAX_BURST,
 	/* af_xdp ignores what it is asked for, and fills rings of its own size. */
 	AF_XDP_LANE_FRAMES = 8192,
-	MEMORY_BATCHING_NS = 100000,
 	ANNOUNCEMENTS = 2,
 };
 
@@ -177,7 +176,7 @@ static void describe(struct dpdk_device *device)
 	base->queue_packets = port->ring_frames;
 	if (link->port_count > 1 || device->settings.fed)
 		base->queue_packets = RTE_MIN(base->queue_packets, inbox_frames(device) - 1);
-	base->batching_ns = port->traits.memory_only ? MEMORY_BATCHING_NS : 0;
+	base->batching_ns = port->traits.batching_ns;
 	base->carrier =
 		link->framing == DPDK_ETHER ? "EtherType 0x88B5, which no router does" : NULL;
 	base->numa_node = weft_numa_node_from_id(port->socket);

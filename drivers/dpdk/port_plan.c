@@ -33,11 +33,20 @@ struct mtu_limit {
 	const char *remedy;
 };
 
+/* On a virtual port the CPUs move the frames, and a burst waits for the one before it. */
+enum {
+	MEMORY_BATCHING_NS = 100000,
+	KERNEL_BATCHING_NS = 250000
+};
+
 static const struct dpdk_traits known_traits[] = {
-	{"net_memif", .memory_only = true, .copies = true, .ignores_mtu = true},
-	{"net_ring", .memory_only = true, .uses_all_lanes = true, .ignores_mtu = true},
-	{"net_af_packet", .copies = true, .uses_all_lanes = true, .ignores_mtu = true},
-	{"net_af_xdp", .uses_all_lanes = true, .ignores_mtu = true, .set_up_once = true},
+	{"net_memif", MEMORY_BATCHING_NS, .memory_only = true, .copies = true, .ignores_mtu = true},
+	{"net_ring", MEMORY_BATCHING_NS, .memory_only = true, .uses_all_lanes = true,
+	 .ignores_mtu = true},
+	{"net_af_packet", KERNEL_BATCHING_NS, .copies = true, .uses_all_lanes = true,
+	 .ignores_mtu = true},
+	{"net_af_xdp", KERNEL_BATCHING_NS, .uses_all_lanes = true, .ignores_mtu = true,
+	 .set_up_once = true},
 	{"net_e1000_em", .stop_resets = true},
 	{"net_e1000_igb", .stop_resets = true},
 	{"net_vmxnet3", .stop_resets = true},

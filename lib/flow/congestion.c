@@ -27,6 +27,8 @@ enum {
 	/* In a window below this many packets, a loss is much more than its part of the queue. */
 	SMALL_WINDOW_PACKETS = 16,
 	MAX_FUTILE_CUTS = 3,
+	/* More than a fast switch queues, and less than a time slice or a sleeper's nap. */
+	STALL_NS = 200000,
 };
 
 /* Shares of the window that a cut leaves. */
@@ -129,10 +131,10 @@ static bool is_above(const struct wf_congestion *congestion, uint32_t least_ns, 
 	       (uint64_t)least_ns + least_ns / part + congestion->slack_ns / 2;
 }
 
-/* Hosts that need slack also lose their CPUs, so a very long delay may be theirs. */
+/* A host may lose its CPU, or compute between polls, so a very long delay may be its own. */
 static bool may_be_stall(const struct wf_congestion *congestion)
 {
-	return congestion->slack_ns != 0 && queue_ns(congestion) > 2 * target_ns(congestion);
+	return queue_ns(congestion) > WF_MAX(2 * target_ns(congestion), STALL_NS);
 }
 
 /*

@@ -89,6 +89,9 @@ TEST(a_thread_that_polls_slowly_gets_help_with_a_backlog)
 /* The keeper would send them too, but only after some 20 ms. */
 TEST(a_flush_sends_what_waits_for_the_next_poll)
 {
+	/* New hosts, because no flush overrides a window that an earlier test has left paced. */
+	client.attr.timeout_ms = scaled_ms(60000);
+
 	struct pair p = pair_open();
 	struct region *region = region_open(8);
 	uint64_t best_ms = UINT64_MAX;

@@ -76,14 +76,16 @@ static void loss_cuts_only_with_a_queue_or_when_heavy(void)
 	CU_ASSERT(round_trip(&path, BASE_NS, window) == window / 2);
 }
 
-static void stalls_of_a_batching_host_never_lead_to_pacing(void)
+static void stalls_of_a_host_never_lead_to_pacing(void)
 {
-	struct path path = {.now_ns = WF_SECOND};
+	for (uint32_t slack_ns = 0; slack_ns <= 100 * WF_US; slack_ns += 100 * WF_US) {
+		struct path path = {.now_ns = WF_SECOND};
 
-	wf_congestion_start(&path.congestion, PACKET_BYTES, 100 * WF_US, 400);
-	for (uint32_t i = 0; i < 100; i++)
-		CU_ASSERT(round_trip(&path, (uint32_t)((1 + i % 7) * WF_MS), 0) ==
-			  10 * PACKET_BYTES);
+		wf_congestion_start(&path.congestion, PACKET_BYTES, slack_ns, 400);
+		for (uint32_t i = 0; i < 100; i++)
+			CU_ASSERT(round_trip(&path, (uint32_t)((1 + i % 7) * WF_MS), 0) ==
+				  10 * PACKET_BYTES);
+	}
 }
 
 static void the_window_survives_any_delay(void)
@@ -104,7 +106,7 @@ CU_TestInfo congestion_tests[] = {
 	TEST(an_unused_window_does_not_grow),
 	TEST(one_late_round_is_forgiven_and_two_are_not),
 	TEST(loss_cuts_only_with_a_queue_or_when_heavy),
-	TEST(stalls_of_a_batching_host_never_lead_to_pacing),
+	TEST(stalls_of_a_host_never_lead_to_pacing),
 	TEST(the_window_survives_any_delay),
 	CU_TEST_INFO_NULL,
 };
