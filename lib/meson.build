@@ -4,10 +4,11 @@ lib_include = [public_include, include_directories('.')]
 
 # The protocol does no I/O, so tests and fuzzers can compile it by itself.
 protocol_sources = files(
+        'base/attr.c',
+        'base/error.c',
         'base/index.c',
         'base/pool.c',
         'base/siphash.c',
-        'device/error.c',
         'flow/answerer.c',
         'flow/caller.c',
         'flow/congestion.c',
@@ -70,7 +71,6 @@ runtime_sources = key_file_source + files(
         'device/registry.c',
         'device/render.c',
         'device/topology.c',
-        'engine/attr.c',
         'engine/channel.c',
         'engine/clock.c',
         'engine/connection.c',

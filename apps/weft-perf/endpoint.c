@@ -46,6 +46,7 @@ static enum status open_with(struct endpoint *end, const char *name, const char 
 {
 	const struct options *options = end->options;
 	const struct weft_device_config config = {
+		.struct_bytes = sizeof(config),
 		.address = address,
 		.gateway = options->gateway,
 		.options = device_options,

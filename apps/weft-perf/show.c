@@ -118,7 +118,8 @@ static struct readings take_readings(const struct console *console, unsigned end
 					    READ(drops_no_room),
 				    },
 				    CORE_COUNTERS};
-	int added = weft_driver_stats_get(ctx, WEFT_ALL_ENGINES, &readings.counters[CORE_COUNTERS]);
+	int added = weft_driver_stats_get(ctx, WEFT_ALL_ENGINES, &readings.counters[CORE_COUNTERS],
+					  WEFT_MAX_COUNTERS);
 
 	readings.count += RTE_MAX(added, 0);
 	return readings;

@@ -252,6 +252,7 @@ static int capture_open(const struct weft_device_config *config, struct weft_dev
 }
 
 const struct weft_driver weft_capture_driver = {
+	.struct_bytes = sizeof(struct weft_driver),
 	.abi = WEFT_DRIVER_ABI,
 	.name = "capture",
 	.open = capture_open,

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The calls of weft_dpdk.h. */
-#include <errno.h>
-
+/* Taking frames that the application received from a port that it has lent. */
 #include "device.h"
 
 static void feed_queue(struct dpdk_queue *queue, struct rte_mbuf *mbuf)
@@ -44,36 +42,4 @@ uint16_t weft_dpdk_feed(uint16_t port_id, struct rte_mbuf **mbufs, uint16_t coun
 			mbufs[kept++] = mbufs[i];
 	wdpdk_device_release(port_id);
 	return kept;
-}
-
-static uint64_t read_counter(const _Atomic uint64_t *counter)
-{
-	return atomic_load_explicit(counter, memory_order_relaxed);
-}
-
-int weft_dpdk_stats_get(uint16_t port_id, struct weft_dpdk_stats *stats)
-{
-	if (stats == NULL || stats->struct_bytes < sizeof(*stats))
-		return weft_fail(-EINVAL, "stats is NULL, or its struct_bytes is too small");
-
-	struct dpdk_device *device = wdpdk_device_hold(port_id);
-
-	if (device == NULL)
-		return weft_fail(-ENODEV, "no context is open on DPDK port %u", port_id);
-	*stats = (struct weft_dpdk_stats){
-		.struct_bytes = stats->struct_bytes,
-		.drops_no_room = read_counter(&device->feed_drops),
-	};
-	for (unsigned i = 0; i < device->link.port_count; i++) {
-		const struct dpdk_counters *counters =
-			&dpdk_queue_of(device->base.queues[i])->counters;
-
-		stats->handed_off += read_counter(&counters->handed_off);
-		stats->hints_sent += read_counter(&counters->hints_sent);
-		stats->drops_foreign += read_counter(&counters->drops_foreign);
-		stats->drops_no_room += read_counter(&counters->drops_no_room);
-		stats->drops_unsendable += read_counter(&counters->drops_unsendable);
-	}
-	wdpdk_device_release(port_id);
-	return 0;
 }

@@ -290,6 +290,7 @@ static void dpdk_close(struct weft_device *base)
 }
 
 const struct weft_driver weft_dpdk_driver = {
+	.struct_bytes = sizeof(struct weft_driver),
 	.abi = WEFT_DRIVER_ABI,
 	.name = "dpdk",
 	.open = dpdk_open,

@@ -355,6 +355,7 @@ static int fault_set(struct weft_device *base, const char *options, int checksum
 }
 
 const struct weft_driver weft_fault_driver = {
+	.struct_bytes = sizeof(struct weft_driver),
 	.abi = WEFT_DRIVER_ABI,
 	.name = "fault",
 	.open = fault_open,

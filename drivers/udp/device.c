@@ -155,6 +155,7 @@ static int udp_open(const struct weft_device_config *config, struct weft_device 
 }
 
 const struct weft_driver weft_udp_driver = {
+	.struct_bytes = sizeof(struct weft_driver),
 	.abi = WEFT_DRIVER_ABI,
 	.name = "udp",
 	.open = udp_open,

@@ -387,6 +387,7 @@ static void unpin_pages(struct weft_device *device, struct weft_pin *base)
 }
 
 const struct weft_driver weft_verbs_driver = {
+	.struct_bytes = sizeof(struct weft_driver),
 	.abi = WEFT_DRIVER_ABI,
 	.name = "verbs",
 	.open = open_device,

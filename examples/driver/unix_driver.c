@@ -272,6 +272,7 @@ static unsigned unix_send(struct weft_queue *base, const struct weft_tx_packet *
 }
 
 static const struct weft_driver unix_driver = {
+	.struct_bytes = sizeof(struct weft_driver),
 	.abi = WEFT_DRIVER_ABI,
 	.name = "unix",
 	.open = unix_open,

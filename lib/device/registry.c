@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/attr.h"
 #include "builtin_drivers.h"
 #include "common/ip_address.h"
 #include "weft.h"
@@ -70,17 +71,19 @@ static void lock_registry(void)
 	}
 }
 
-static int check_table(const struct weft_driver *driver)
+static int read_table(struct weft_driver *driver, const struct weft_driver *given)
 {
-	/* Of another ABI's table, only the first member is known. */
-	if (driver != NULL && driver->abi != WEFT_DRIVER_ABI)
+	/* Of another ABI's table, only the first two members are known. */
+	if (given != NULL && given->abi != WEFT_DRIVER_ABI)
 		return weft_fail(-EPROTO,
 				 "the driver was built for driver ABI %" PRIu32
 				 ", but this library has ABI %d: rebuild it",
-				 driver->abi, WEFT_DRIVER_ABI);
-	if (driver == NULL || driver->name == NULL || driver->open == NULL ||
-	    driver->close == NULL || driver->resolve == NULL || driver->receive == NULL ||
-	    driver->source == NULL || driver->send == NULL ||
+				 given->abi, WEFT_DRIVER_ABI);
+	if (wf_attr_read(&wf_sized_driver, driver, given) != 0)
+		return -EINVAL;
+	if (driver->name == NULL || driver->open == NULL || driver->close == NULL ||
+	    driver->resolve == NULL || driver->receive == NULL || driver->source == NULL ||
+	    driver->send == NULL ||
 	    (driver->pin != NULL && (driver->unpin == NULL || driver->reclaim == NULL)))
 		return weft_fail(-EINVAL, "the driver's table lacks a required member");
 	return 0;
@@ -88,12 +91,13 @@ static int check_table(const struct weft_driver *driver)
 
 int weft_driver_register(const struct weft_driver *driver)
 {
-	int error = check_table(driver);
+	struct weft_driver table;
+	int error = read_table(&table, driver);
 
 	if (error != 0)
 		return error;
 	lock_registry();
-	error = add(driver);
+	error = add(&table);
 	pthread_mutex_unlock(&lock);
 	return error;
 }
@@ -137,16 +141,18 @@ static const struct weft_driver *find_named(const char *name, size_t name_bytes)
 	return driver;
 }
 
-static const struct weft_driver *register_once(const struct weft_driver *table)
+static const struct weft_driver *register_once(const struct weft_driver *given)
 {
-	if (check_table(table) != 0)
+	struct weft_driver table;
+
+	if (read_table(&table, given) != 0)
 		return NULL;
 
 	lock_registry();
-	const struct weft_driver *driver = find(table->name, strlen(table->name));
+	const struct weft_driver *driver = find(table.name, strlen(table.name));
 
-	if (driver == NULL || driver->open != table->open)
-		driver = add(table) == 0 ? &drivers[driver_count - 1] : NULL;
+	if (driver == NULL || driver->open != table.open)
+		driver = add(&table) == 0 ? &drivers[driver_count - 1] : NULL;
 	pthread_mutex_unlock(&lock);
 	return driver;
 }
@@ -179,14 +185,17 @@ static const struct weft_driver *load_plugin(const char *name, size_t name_bytes
 int weft_device_open(const char *device_name, const struct weft_device_config *config,
 		     struct weft_device **device)
 {
-	if (device_name == NULL || config == NULL || device == NULL || config->queues == 0)
+	struct weft_device_config named;
+
+	if (wf_attr_read(&wf_sized_device_config, &named, config) != 0)
+		return -EINVAL;
+	if (device_name == NULL || device == NULL || named.queues == 0)
 		return weft_fail(-EINVAL, "opening a device takes a name and at least one queue");
 
 	size_t name_bytes = strcspn(device_name, ":");
 	const struct weft_driver *driver = memchr(device_name, '/', name_bytes) != NULL
 						   ? load_plugin(device_name, name_bytes)
 						   : find_named(device_name, name_bytes);
-	struct weft_device_config named = *config;
 
 	if (driver == NULL)
 		return -ENODEV;
@@ -197,7 +206,7 @@ int weft_device_open(const char *device_name, const struct weft_device_config *c
 	if (error != 0)
 		return error;
 	(*device)->driver = driver;
-	(*device)->lower = config->lower;
+	(*device)->lower = named.lower;
 	/* A layer may have copied this from the device beneath it. */
 	if (driver->pin == NULL)
 		(*device)->borrow_bytes = 0;

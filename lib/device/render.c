@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/attr.h"
 #include "base/compiler.h"
 #include "device/registry.h"
 #include "telemetry/report.h"
@@ -133,12 +134,15 @@ int weft_device_format(const struct weft_device_info *info, uint32_t flags, char
 		       size_t text_bytes)
 {
 	struct wf_text_report report;
+	struct weft_device_info own;
 
 	if (info == NULL || (text == NULL && text_bytes != 0))
 		return weft_fail(-EINVAL, "the device, or the place for its text, is NULL");
 	if (flags & ~(uint32_t)(WEFT_PART_ALL | WEFT_FORMAT_JSON))
 		return weft_fail(-EINVAL, "the format's flags %#x include an unknown one", flags);
+	if (wf_attr_read(&wf_sized_device_info, &own, info) != 0)
+		return -EINVAL;
 	wf_text_report_start(&report, flags & WEFT_FORMAT_JSON, text, text_bytes);
-	wf_report_device(&report.base, info, flags);
+	wf_report_device(&report.base, &own, flags);
 	return (int)wf_text_report_end(&report);
 }

@@ -44,7 +44,7 @@ static int read_attr(const struct weft_context *ctx, struct weft_channel_attr *a
 		     const struct weft_channel_attr *given)
 {
 #define LIMIT(field, ...) wf_attr_limit(&attr->field, #field, __VA_ARGS__)
-	if (wf_attr_read(attr, sizeof(*attr), given, "weft_channel_attr") ||
+	if (wf_attr_read(&wf_sized_channel_attr, attr, given) ||
 	    LIMIT(engine, 0, 0, ctx->roster.count - 1) || LIMIT(mode, 0, 0, WEFT_MODE_RING) ||
 	    LIMIT(request_depth, 4096, 2, 1 << 16) || LIMIT(receive_depth, 4096, 1, 1 << 20) ||
 	    LIMIT(arrival_depth, 4096, 1, 1 << 16) || LIMIT(max_bindings, 4096, 1, 1 << 20) ||

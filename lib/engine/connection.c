@@ -24,7 +24,7 @@ static int check_qp(const struct weft_channel *channel, weft_qp qp)
 static int read_attr(const struct weft_channel *channel, struct weft_qp_attr *attr,
 		     const struct weft_qp_attr *given)
 {
-	if (wf_attr_read(attr, sizeof(*attr), given, "weft_qp_attr") != 0)
+	if (wf_attr_read(&wf_sized_qp_attr, attr, given) != 0)
 		return -EINVAL;
 	if (attr->private_bytes > WEFT_MAX_PRIVATE_BYTES)
 		return weft_fail(-EMSGSIZE, "%zu bytes of private data are more than %d",
@@ -138,8 +138,7 @@ int weft_shared_receives_open(struct weft_channel *channel, void *context, weft_
 
 int weft_qp_query(struct weft_channel *channel, weft_qp qp, struct weft_qp_info *info)
 {
-	const int error =
-		wf_info_check(info, sizeof(*info), "weft_qp_info") ?: check_qp(channel, qp);
+	const int error = wf_info_check(&wf_sized_qp_info, info) ?: check_qp(channel, qp);
 
 	if (error != 0)
 		return error;
@@ -150,14 +149,16 @@ int weft_qp_query(struct weft_channel *channel, weft_qp qp, struct weft_qp_info 
 
 	if (flow == NULL)
 		return wf_control_end(channel, weft_fail(-EBADF, "the QP has no peer"));
-	*info = (struct weft_qp_info){
-		.struct_bytes = info->struct_bytes,
+
+	struct weft_qp_info own = {
 		.packet_bytes = flow->packet_bytes,
 		.round_trip_ns = flow->round_trip_ns,
 		.window_bytes = wf_flow_window_bytes(flow),
 		.checksummed = flow->checksummed && channel->engine->ctx->handshaker == NULL,
 		.encrypted = channel->engine->ctx->handshaker != NULL,
 	};
-	device->driver->format(device, &flow->address, info->peer, sizeof(info->peer));
+
+	device->driver->format(device, &flow->address, own.peer, sizeof(own.peer));
+	wf_info_write(&wf_sized_qp_info, info, &own);
 	return wf_control_end(channel, 0);
 }

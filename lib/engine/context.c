@@ -24,7 +24,7 @@ const char *weft_version(void)
 static int read_attr(struct weft_context_attr *attr, const struct weft_context_attr *given)
 {
 #define LIMIT(field, ...) wf_attr_limit(&attr->field, #field, __VA_ARGS__)
-	if (wf_attr_read(attr, sizeof(*attr), given, "weft_context_attr") ||
+	if (wf_attr_read(&wf_sized_context_attr, attr, given) ||
 	    LIMIT(engines, 1, 1, WEFT_MAX_ENGINES) || LIMIT(timeout_ms, 5000, 100, UINT32_MAX) ||
 	    LIMIT(max_regions, 1 << 16, 1, 1 << 24) || LIMIT(max_qps, 1 << 21, 1, WF_MAX_ID) ||
 	    LIMIT(max_peers, 1 << 18, 1, WF_MAX_ID) || LIMIT(max_pending, 1 << 16, 1, WF_MAX_ID) ||
@@ -61,6 +61,7 @@ static int add_layer(struct weft_context *ctx, const char *name, const char *opt
 static int open_device(struct weft_context *ctx, const struct weft_context_attr *attr)
 {
 	struct weft_device_config config = {
+		.struct_bytes = sizeof(config),
 		.address = attr->address,
 		.gateway = attr->gateway,
 		.options = attr->device_options,
@@ -235,19 +236,18 @@ int weft_context_query(const struct weft_context *ctx, struct weft_context_info 
 {
 	if (ctx == NULL)
 		return weft_fail(-EINVAL, "the context is NULL");
-	if (wf_info_check(info, sizeof(*info), "weft_context_info") != 0)
+	if (wf_info_check(&wf_sized_context_info, info) != 0)
 		return -EINVAL;
 
 	const struct weft_device *device = ctx->device;
-
-	*info = (struct weft_context_info){
-		.struct_bytes = info->struct_bytes,
+	struct weft_context_info own = {
 		.port = device->address.port,
 		.engines = ctx->roster.count,
 		.packet_bytes = ctx->engines[0]->node.flows.config.packet_bytes,
 	};
-	snprintf(info->device, sizeof(info->device), "%s", device->name);
-	device->driver->format(device, &device->address, info->address, sizeof(info->address));
+	snprintf(own.device, sizeof(own.device), "%s", device->name);
+	device->driver->format(device, &device->address, own.address, sizeof(own.address));
+	wf_info_write(&wf_sized_context_info, info, &own);
 	return 0;
 }
 
@@ -255,7 +255,8 @@ int weft_engine_poll(struct weft_context *ctx, uint32_t engine)
 {
 	if (unlikely(ctx == NULL || engine >= ctx->roster.count ||
 		     !(ctx->flags & WEFT_CONTEXT_APP_POLLS_ENGINES)))
-		return -EINVAL;
+		return weft_fail(-EINVAL, "there is no such engine, or its context lacks "
+					  "WEFT_CONTEXT_APP_POLLS_ENGINES");
 	/* Until then, it may be an inline channel's to run. */
 	if (unlikely(!atomic_load_explicit(&ctx->engines[engine]->serves_rings,
 					   memory_order_relaxed)))

@@ -6,6 +6,7 @@
 
 #include <sched.h>
 
+#include "base/attr.h"
 #include "engine/clock.h"
 #include "engine/handshaker.h"
 #include "engine/lock.h"
@@ -154,16 +155,6 @@ void wf_sleeper_set_timer(struct weft_channel *channel);
 struct wf_node *wf_control_begin(struct weft_channel *channel);
 /* Send what the call has made due, and give the engine back. Returns result. */
 int wf_control_end(struct weft_channel *channel, int result);
-
-/* attr.c */
-
-/* Copy an application's attributes, or zeroes for NULL, into a struct of today's size. */
-int wf_attr_read(void *attr, size_t attr_bytes, const void *given, const char *name);
-/* Check that an application's struct has room for today's. */
-int wf_info_check(const void *info, size_t info_bytes, const char *name);
-/* Give a zero field its default, and check its range. */
-int wf_attr_limit(uint32_t *field, const char *name, uint32_t by_default, uint32_t least,
-		  uint32_t most);
 
 WF_INLINE void wf_engine_read_clock(struct wf_engine *engine)
 {

@@ -31,8 +31,7 @@ int weft_mr_register(struct weft_context *ctx, const struct weft_mr_attr *attr, 
 	if (ctx == NULL || mr == NULL)
 		return weft_fail(-EINVAL, "the context, or the place for the region, is NULL");
 
-	const int error =
-		wf_attr_read(&filled, sizeof(filled), attr, "weft_mr_attr") ?: check(&filled);
+	const int error = wf_attr_read(&wf_sized_mr_attr, &filled, attr) ?: check(&filled);
 
 	if (error != 0)
 		return error;

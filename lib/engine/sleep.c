@@ -89,7 +89,8 @@ void wf_sleeper_set_timer(struct weft_channel *channel)
 
 int weft_channel_fd(const struct weft_channel *channel)
 {
-	return channel != NULL ? channel->sleeper.epoll_fd : -EINVAL;
+	return channel != NULL ? channel->sleeper.epoll_fd
+			       : weft_fail(-EINVAL, "the channel is NULL");
 }
 
 /* Each packet to a watched socket costs its sender a callback, so only sleepers watch theirs. */
@@ -122,8 +123,9 @@ void weft_arm(struct weft_channel *channel)
 int weft_wait(struct weft_channel *channel, struct weft_completion *completions, int max,
 	      int timeout_ms)
 {
-	if (max <= 0)
-		return -EINVAL;
+	if (channel == NULL || completions == NULL || max <= 0)
+		return weft_fail(-EINVAL,
+				 "the channel is NULL, or there is no room for a completion");
 
 	int count = weft_poll(channel, completions, max);
 
@@ -145,6 +147,6 @@ int weft_wait(struct weft_channel *channel, struct weft_completion *completions,
 		const struct timespec left = to_timespec(deadline_ns - now_ns);
 
 		if (ppoll(&fd, 1, timeout_ms > 0 ? &left : NULL, NULL) < 0 && errno == EINTR)
-			return -EINTR;
+			return weft_fail(-EINTR, "a signal came");
 	}
 }

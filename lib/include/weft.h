@@ -5,12 +5,20 @@
  * Weft: reliable messages, remote memory access and atomics on any lossy network.
  *
  * Calls return 0, a count, or one of the negative errno values that they list.
- * Attribute structs start with their own size, and a zero field means its default.
+ *
+ * A program that was built against this file works with every later libweft.so.0:
+ *
+ * - Zero a struct that starts with struct_bytes, and set that to its size. A zero
+ *   field means its default. Later releases only add to its end, and Weft touches
+ *   no byte beyond struct_bytes. An older library refuses attributes that it doesn't
+ *   know with -EINVAL unless they are zero, and reports zero for what it doesn't know.
+ * - Every other struct keeps its layout. Zero the fields that a request doesn't use.
+ * - Enums gain values, but a new kind of completion comes only to those who ask for it.
  *
  * A call that takes a channel belongs to the one thread that uses that channel.
  * weft_post(), weft_poll(), weft_flush() and weft_bind() are the data path: they
- * never allocate or sleep. The rest are control calls, which may wait for an
- * engine to finish its current poll.
+ * never allocate or sleep, and leave weft_last_error() alone. The rest are control
+ * calls, which may wait for an engine to finish its current poll.
  */
 #ifndef WEFT_H
 #define WEFT_H
@@ -143,13 +151,14 @@ struct weft_context_attr {
  * @param ctx   Receives the handle; untouched on failure.
  *
  * @retval 0               Open.
- * @retval -EINVAL         A field or a key file is malformed or out of range.
+ * @retval -EINVAL         NULL ctx, a field or a key file that is malformed or out of
+ *                         range, or a capture file that can't be made.
  * @retval -ENOENT         A key file doesn't exist.
  * @retval -ENODEV         No such driver or device.
  * @retval -EADDRNOTAVAIL  The address doesn't resolve, or isn't this host's.
  * @retval -EADDRINUSE     A port is taken.
  * @retval -EBUSY          The device is in use.
- * @retval -EACCES         No permission for the device, the port, a key file or membarrier().
+ * @retval -EACCES         No permission for the device, the port, a file or membarrier().
  * @retval -ENOMEM         Out of memory, threads or descriptors.
  * @retval -EIO            The device or OpenSSL failed to start, or a key file to read.
  */
@@ -177,7 +186,7 @@ struct weft_context_info {
  * Describe a context. Thread: any.
  *
  * @retval 0        Filled in.
- * @retval -EINVAL  NULL argument, or struct_bytes too small.
+ * @retval -EINVAL  NULL argument, or a wrong struct_bytes.
  */
 int weft_context_query(const struct weft_context *ctx, struct weft_context_info *info);
 
@@ -277,7 +286,7 @@ struct weft_stats {
  * Read counters without stalling the engine. Thread: any.
  *
  * @retval 0        Filled in.
- * @retval -EINVAL  NULL argument, no such engine, or struct_bytes too small.
+ * @retval -EINVAL  NULL argument, no such engine, or a wrong struct_bytes.
  */
 int weft_stats_get(const struct weft_context *ctx, uint32_t engine, struct weft_stats *stats);
 
@@ -369,9 +378,9 @@ enum weft_operations {
 	WEFT_OPERATION_ATOMIC = 1 << 4, /**< weft_atomic_query() tells how the CPU does each. */
 };
 
-/** A device. Weft allocates it, and later versions may add to its end. */
+/** A device. Weft allocates it. */
 struct weft_device_info {
-	size_t struct_bytes;
+	size_t struct_bytes; /**< Set by Weft. In a copy, set it to the size of the copy. */
 	struct weft_device_info *next; /**< NULL for the last. */
 	char name[64];                 /**< As weft_context_attr takes it. */
 	char driver[32];               /**< Weft's driver that moves the packets; never a layer. */
@@ -430,7 +439,8 @@ enum weft_format_flags {
  * @param text   Cut to text_bytes and terminated. It may be NULL if that is 0.
  *
  * @return The length of the whole text, as with snprintf(), or:
- * @retval -EINVAL  NULL info, NULL text with a length, or an unknown flag.
+ * @retval -EINVAL  NULL info, a wrong struct_bytes, NULL text with a length, or an
+ *                  unknown flag.
  */
 int weft_device_format(const struct weft_device_info *info, uint32_t flags, char *text,
 		       size_t text_bytes);
@@ -445,19 +455,19 @@ struct weft_counter {
 	uint64_t value;
 };
 
-/** Room for all of an engine's driver counters. */
-#define WEFT_MAX_COUNTERS 32
+/** Room for the counters of any one driver and of Weft's layers over it. */
+#define WEFT_MAX_COUNTERS 64
 
 /**
  * Read what the driver and its layers have counted for an engine, or for
  * #WEFT_ALL_ENGINES, without stalling it. What a device can only count as a
  * whole goes to engine 0. Thread: any.
  *
- * @return How many were stored, or:
- * @retval -EINVAL  NULL argument, or no such engine.
+ * @return How many were stored, up to max, or:
+ * @retval -EINVAL  NULL argument, no such engine, or max is negative.
  */
 int weft_driver_stats_get(const struct weft_context *ctx, uint32_t engine,
-			  struct weft_counter counters[WEFT_MAX_COUNTERS]);
+			  struct weft_counter *counters, int max);
 
 /** One engine of another context, as one of ours sees it. Totals run from their first contact. */
 struct weft_peer_info {
@@ -470,8 +480,7 @@ struct weft_peer_info {
 	uint32_t packet_bytes; /**< Largest packet that the path is known to carry. */
 	uint32_t qps;
 	uint32_t stalled_qps; /**< Now: QPs whose next request waits for a receive. */
-	/** In packets that wait to be sent or acknowledged. Requests are cut up only as they fit.
-	 */
+	/** In packets that wait to be sent or acknowledged; not in requests yet to be cut up. */
 	uint32_t queued_bytes;
 	uint64_t tx_packets;
 	uint64_t retransmits;
@@ -490,7 +499,7 @@ struct weft_peer_info {
  *
  * @retval 1        Filled in.
  * @retval 0        There is no further peer.
- * @retval -EINVAL  NULL argument, no such engine, or struct_bytes too small.
+ * @retval -EINVAL  NULL argument, no such engine, or a wrong struct_bytes.
  */
 int weft_peer_next(const struct weft_context *ctx, uint32_t engine, uint32_t after_id,
 		   struct weft_peer_info *peer);
@@ -505,7 +514,7 @@ int weft_peer_next(const struct weft_context *ctx, uint32_t engine, uint32_t aft
  *
  * @return How many peers were cut off, over all engines, or:
  * @retval -EINVAL         NULL argument, or a malformed address.
- * @retval -EADDRNOTAVAIL  The host name doesn't resolve.
+ * @retval -EADDRNOTAVAIL  The host or interface name doesn't resolve.
  * @retval -ENETUNREACH    No route to the host.
  * @retval -ENOENT         No peer has that address.
  */
@@ -647,7 +656,7 @@ void weft_listen_stop(struct weft_channel *channel);
  * @retval 0               Started.
  * @retval -EINVAL         NULL argument, malformed address or bad attribute.
  * @retval -EMSGSIZE       Too much private data.
- * @retval -EADDRNOTAVAIL  The host name doesn't resolve.
+ * @retval -EADDRNOTAVAIL  The host or interface name doesn't resolve.
  * @retval -ENETUNREACH    No route to the host.
  * @retval -ENOSPC         At max_qps, max_peers or max_pending.
  */
@@ -741,7 +750,7 @@ struct weft_qp_info {
  * Describe a QP.
  *
  * @retval 0        Filled in.
- * @retval -EINVAL  NULL argument, or struct_bytes too small.
+ * @retval -EINVAL  NULL argument, or a wrong struct_bytes.
  * @retval -EBADF   Not a QP of this channel, or it no longer has a peer.
  */
 int weft_qp_query(struct weft_channel *channel, weft_qp qp, struct weft_qp_info *info);
@@ -781,7 +790,8 @@ struct weft_mr_attr {
  * Lifetime: keep the memory mapped until weft_mr_deregister() returns.
  *
  * @retval 0        Registered.
- * @retval -EINVAL  NULL argument, empty or wrapping range, or unknown flag.
+ * @retval -EINVAL  NULL argument, a wrong struct_bytes, empty or wrapping range, or
+ *                  unknown flag.
  * @retval -EFAULT  The range is not mapped with the access that it would grant.
  * @retval -ENOSPC  At max_regions.
  * @retval -ENOMEM  No descriptor, or no /proc, with which to check a large range.
@@ -895,7 +905,7 @@ struct weft_atomic_info {
  * Look up an operation and a type in the atomic table. Thread: any.
  *
  * @retval 0            Supported.
- * @retval -EINVAL      Unknown operation or type, NULL info, or struct_bytes too small.
+ * @retval -EINVAL      Unknown operation or type, NULL info, or a wrong struct_bytes.
  * @retval -EOPNOTSUPP  The operation has no meaning for the type. The names are filled in.
  */
 int weft_atomic_query(enum weft_atomic_op op, enum weft_atomic_type type,
@@ -1045,16 +1055,18 @@ struct weft_request {
  * The ending of a request or a receive, or an event. A QP's requests complete in
  * the order posted, and so do its messages. status is 0 or one of:
  *
- * - -EACCES: the key is not live, or doesn't grant that range or right.
+ * - -EACCES: the key is not live, doesn't grant that range or right, or is to be
+ *   invalidated and is not bound to this QP.
  * - -EINVAL: the target of an atomic is not aligned.
- * - -EMSGSIZE: the message is longer than the peer's next receive, which stays posted.
+ * - -EMSGSIZE: the message is longer than the peer's next receive, which stays posted;
+ *   or see #WEFT_OP_RECV_TAGGED.
  * - -EOPNOTSUPP: the peer's long double has another format.
  * - -ECANCELED: cancelled, behind a failed request, or closed by this end.
  * - -ENOTCONN: posted to a QP that is closing, closed or not yet accepted, or
  *   to a queue that doesn't take it.
  * - -ENOMSG: no tagged message matches a peek or a claim.
  * - -ECONNREFUSED: rejected, or nobody listens there.
- * - -ENOSPC: one end is at max_qps, max_peers or max_pending.
+ * - -ENOSPC: one end is at max_qps, max_peers or max_pending; or see #WEFT_EVENT_FULL.
  * - -ECONNRESET: the peer closed the QP, left or restarted.
  * - -ETIMEDOUT: the peer is silent, or a draining close reached its deadline.
  * - -EPROTONOSUPPORT: the peer has no protocol version in common.
@@ -1144,6 +1156,9 @@ int weft_wait(struct weft_channel *channel, struct weft_completion *completions,
 /**
  * Put a completion into words that name the peer and the cause of a failure. It
  * works after the QP is gone. Thread: any.
+ *
+ * @param ctx         With NULL, the peer goes unnamed.
+ * @param completion  As it was polled, or a copy of all of it.
  *
  * @return text, which is cut to text_bytes and terminated.
  */

@@ -5,7 +5,11 @@
  * The interface between Weft and the drivers that move its datagrams.
  *
  * A driver delivers datagrams at best effort, parses addresses and describes its
- * device. It wraps weft_device and weft_queue in structs of its own.
+ * device. It wraps weft_device and weft_queue in structs of its own, zeroed first.
+ *
+ * A driver that was built against this file works with later releases. The table
+ * and the config start with their size and grow as the structs of weft.h do, new
+ * members of the table are optional, and every other struct keeps its layout.
  */
 #ifndef WEFT_DRIVER_H
 #define WEFT_DRIVER_H
@@ -20,7 +24,7 @@
 extern "C" {
 #endif
 
-/** Changes whenever a struct in this file does. */
+/** Changes only with the library's soname, when old drivers no longer work. */
 #define WEFT_DRIVER_ABI 1
 
 /** Every path must carry packets of this size. */
@@ -123,9 +127,9 @@ struct weft_device {
 	/** Shortest tail that is better borrowed than copied; 0 if the device can't borrow. */
 	uint32_t borrow_bytes;
 	struct weft_device *lower; /**< The core's: what a layer was opened over, else NULL. */
-	/** What the network must pass, for a timeout's advice. NULL means UDP to the queues' ports.
-	 */
+	/** What the network must pass, for a timeout's advice. NULL: UDP to the queues' ports. */
 	const char *carrier;
+	uint64_t reserved[8]; /**< Zero. */
 };
 
 /** A list of devices that is being made. */
@@ -135,11 +139,12 @@ struct weft_listing;
 struct weft_device_info *weft_listing_add(struct weft_listing *listing);
 
 /** Most counters that one driver has. */
-#define WEFT_MAX_DRIVER_COUNTERS 10
+#define WEFT_MAX_DRIVER_COUNTERS 32
 
 /** What to open; see weft_context_attr. Absent strings are NULL, and all are only lent. */
 struct weft_device_config {
-	const char *name; /**< What follows "DRIVER:". */
+	size_t struct_bytes; /**< sizeof(struct weft_device_config) */
+	const char *name;    /**< What follows "DRIVER:". */
 	const char *address;
 	const char *gateway;
 	const char *options;
@@ -152,7 +157,8 @@ struct weft_device_config {
 
 /** A driver. Calls that fail return weft_fail() with a code that their public caller lists. */
 struct weft_driver {
-	uint32_t abi; /**< #WEFT_DRIVER_ABI */
+	size_t struct_bytes; /**< sizeof(struct weft_driver) */
+	uint32_t abi;        /**< #WEFT_DRIVER_ABI */
 	const char *name;
 
 	/** For weft_context_open(). */
@@ -223,7 +229,7 @@ struct weft_driver {
  *
  * @retval 0        Registered.
  * @retval -EPROTO  It was built for another ABI.
- * @retval -EINVAL  A required member is NULL.
+ * @retval -EINVAL  A required member is NULL, or struct_bytes is wrong.
  * @retval -EEXIST  The name is taken.
  * @retval -ENOSPC  Too many drivers.
  */

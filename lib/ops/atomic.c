@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/attr.h"
 #include "ops/float_mode.h"
 #include "weft_driver.h"
 
@@ -200,23 +201,22 @@ int weft_atomic_query(enum weft_atomic_op op, enum weft_atomic_type type,
 {
 	if ((unsigned)op >= WEFT_ATOMIC_OP_COUNT || (unsigned)type >= WEFT_ATOMIC_TYPE_COUNT)
 		return weft_fail(-EINVAL, "no atomic has operation %d and type %d", op, type);
-	if (info == NULL || info->struct_bytes < sizeof(*info))
-		return weft_fail(-EINVAL, "the info is NULL, or its struct_bytes too small");
+	if (wf_info_check(&wf_sized_atomic_info, info) != 0)
+		return -EINVAL;
 
 	const struct wf_atomic_type *entry = &wf_atomic_types[type];
+	struct weft_atomic_info own = {.op_name = op_names[op], .type_name = entry->name};
 
-	*info = (struct weft_atomic_info){
-		.struct_bytes = info->struct_bytes,
-		.op_name = op_names[op],
-		.type_name = entry->name,
-	};
+	if (entry->ops[op] != NULL) {
+		own.element_bytes = entry->bytes;
+		own.align_bytes = entry->align_bytes;
+		own.max_count = WEFT_MAX_ATOMIC_BYTES / entry->bytes;
+		own.software = 1;
+		own.native = entry->native;
+	}
+	wf_info_write(&wf_sized_atomic_info, info, &own);
 	if (entry->ops[op] == NULL)
 		return weft_fail(-EOPNOTSUPP, "%s has no meaning for %s", op_names[op],
 				 entry->name);
-	info->element_bytes = entry->bytes;
-	info->align_bytes = entry->align_bytes;
-	info->max_count = WEFT_MAX_ATOMIC_BYTES / entry->bytes;
-	info->software = 1;
-	info->native = entry->native;
 	return 0;
 }

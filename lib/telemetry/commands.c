@@ -153,7 +153,8 @@ static bool show_engine(const struct wf_watched *list, const uint64_t *numbers,
 	struct weft_address own = device->address;
 	struct weft_stats stats = {.struct_bytes = sizeof(stats)};
 	struct weft_counter counters[WEFT_MAX_COUNTERS];
-	const int counter_count = weft_driver_stats_get(watched->ctx, engine, counters);
+	const int counter_count =
+		weft_driver_stats_get(watched->ctx, engine, counters, WEFT_MAX_COUNTERS);
 	char address[WEFT_ADDRESS_BYTES];
 
 	own.port = watched->ctx->roster.ports[engine];

@@ -28,27 +28,28 @@ static int check_engine(const struct weft_context *ctx, uint32_t engine, bool ma
 
 int weft_stats_get(const struct weft_context *ctx, uint32_t engine, struct weft_stats *stats)
 {
-	if (check_engine(ctx, engine, true) || wf_info_check(stats, sizeof(*stats), "weft_stats"))
+	if (check_engine(ctx, engine, true) || wf_info_check(&wf_sized_stats, stats))
 		return -EINVAL;
 
 	const uint64_t now_ns = wf_monotonic_ns();
+	struct weft_stats sum = {0};
 
-	*stats = (struct weft_stats){.struct_bytes = stats->struct_bytes};
 	for (uint32_t i = 0; i < ctx->roster.count; i++) {
 		const struct wf_stats *counters = &ctx->engines[i]->node.flows.stats;
 
 		if (engine != i && engine != WEFT_ALL_ENGINES)
 			continue;
-#define ADD(name) stats->name += wf_counter_get(&counters->name);
+#define ADD(name) sum.name += wf_counter_get(&counters->name);
 		WF_STATS(ADD)
-		stats->uptime_ns += now_ns - ctx->engines[i]->created_ns;
-		stats->busy_ns += wf_stopwatch_read_ns(&ctx->engines[i]->busy, now_ns);
+		sum.uptime_ns += now_ns - ctx->engines[i]->created_ns;
+		sum.busy_ns += wf_stopwatch_read_ns(&ctx->engines[i]->busy, now_ns);
 	}
+	wf_info_write(&wf_sized_stats, stats, &sum);
 	return 0;
 }
 
 /* Add to the counter of this driver and name among count, or start it. Returns the new count. */
-static int merge(struct weft_counter *totals, int count, const char *driver,
+static int merge(struct weft_counter *totals, int count, int max, const char *driver,
 		 const struct weft_counter *counter)
 {
 	struct weft_counter named = {.value = counter->value};
@@ -59,19 +60,19 @@ static int merge(struct weft_counter *totals, int count, const char *driver,
 			totals[i].value += named.value;
 			return count;
 		}
-	if (count < WEFT_MAX_COUNTERS)
+	if (count < max)
 		totals[count++] = named;
 	return count;
 }
 
 int weft_driver_stats_get(const struct weft_context *ctx, uint32_t engine,
-			  struct weft_counter counters[WEFT_MAX_COUNTERS])
+			  struct weft_counter *counters, int max)
 {
 	int count = 0;
 
 	if (check_engine(ctx, engine, true) != 0)
 		return -EINVAL;
-	if (counters == NULL)
+	if (counters == NULL || max < 0)
 		return weft_fail(-EINVAL, "there is nowhere to store the counters");
 	for (const struct weft_device *device = ctx->device; device != NULL; device = device->lower)
 		for (uint32_t i = 0; device->driver->counters != NULL && i < ctx->roster.count;
@@ -84,7 +85,7 @@ int weft_driver_stats_get(const struct weft_context *ctx, uint32_t engine,
 			const unsigned own_count = device->driver->counters(device, i, own);
 
 			for (unsigned j = 0; j < own_count; j++)
-				count = merge(counters, count,
+				count = merge(counters, count, max,
 					      wf_driver_original(device->driver)->name, &own[j]);
 		}
 	return count;
@@ -147,7 +148,6 @@ static PEEKS bool peek_flow(const struct weft_context *ctx, const struct wf_flow
 	const uint64_t now_ns = wf_monotonic_ns();
 
 	*peer = (struct weft_peer_info){
-		.struct_bytes = peer->struct_bytes,
 		.id = id,
 		.connected = PEEK(flow->state) == WF_FLOW_ESTABLISHED,
 		.round_trip_ns = PEEK(flow->round_trip_ns),
@@ -169,14 +169,16 @@ static PEEKS bool peek_flow(const struct weft_context *ctx, const struct wf_flow
 int weft_peer_next(const struct weft_context *ctx, uint32_t engine, uint32_t after_id,
 		   struct weft_peer_info *peer)
 {
-	if (check_engine(ctx, engine, false) ||
-	    wf_info_check(peer, sizeof(*peer), "weft_peer_info"))
+	if (check_engine(ctx, engine, false) || wf_info_check(&wf_sized_peer_info, peer))
 		return -EINVAL;
 
 	const struct wf_flow_table *table = &ctx->engines[engine]->node.flows;
+	struct weft_peer_info own;
 
 	for (uint32_t id = after_id; (id = wf_peek_next_flow(table, id)) != 0;)
-		if (peek_flow(ctx, table, id, peer))
+		if (peek_flow(ctx, table, id, &own)) {
+			wf_info_write(&wf_sized_peer_info, peer, &own);
 			return 1;
+		}
 	return 0;
 }

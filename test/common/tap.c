@@ -169,6 +169,7 @@ static unsigned tap_transmit(struct weft_queue *queue, const struct weft_tx_pack
 void tap_register(void)
 {
 	static const struct weft_driver driver = {
+		.struct_bytes = sizeof(struct weft_driver),
 		.abi = WEFT_DRIVER_ABI,
 		.name = "tap",
 		.open = tap_open,

@@ -140,8 +140,8 @@ TEST(a_null_channel_or_region_crashes_no_call)
 
 	CHECK_EQ(weft_post(NULL, &(struct weft_request){0}, 1), -EINVAL);
 	CHECK_EQ(weft_poll(NULL, &c, 1), -EINVAL);
-	CHECK_EQ(weft_wait(NULL, &c, 1, -1), -EINVAL);
-	CHECK_EQ(weft_channel_fd(NULL), -EINVAL);
+	CHECK_ERROR(weft_wait(NULL, &c, 1, -1), -EINVAL);
+	CHECK_ERROR(weft_channel_fd(NULL), -EINVAL);
 	CHECK_EQ(weft_mr_key(NULL), 0);
 	weft_arm(NULL);
 	weft_flush(NULL);
@@ -161,7 +161,7 @@ TEST(queries_refuse_bad_arguments)
 	CHECK_ERROR(weft_stats_get(NULL, 0, &stats), -EINVAL);
 	CHECK_ERROR(weft_stats_get(ctx, 0, NULL), -EINVAL);
 	CHECK_ERROR(weft_stats_get(ctx, 1, &stats), -EINVAL);
-	CHECK_EQ(weft_engine_poll(ctx, 0), -EINVAL);
+	CHECK_ERROR(weft_engine_poll(ctx, 0), -EINVAL);
 	CHECK_ERROR(weft_atomic_query(WEFT_ATOMIC_OP_COUNT, WEFT_INT8, &atomic), -EINVAL);
 	CHECK_ERROR(weft_atomic_query(WEFT_ATOMIC_SUM, WEFT_ATOMIC_TYPE_COUNT, &atomic), -EINVAL);
 	CHECK_ERROR(weft_atomic_query(WEFT_ATOMIC_SUM, WEFT_INT8, NULL), -EINVAL);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 conformance = executable('conformance', files(
+        'abi.c',
         'atomic_reference.c',
         'atomics.c',
         'closing.c',

@@ -6,12 +6,14 @@
 #if defined(OTHER_ABI)
 /* Weft can't know the rest of such a table, so here it has none. */
 static const struct {
-	_Alignas(struct weft_driver) uint32_t abi;
-} table = {WEFT_DRIVER_ABI + 1};
+	size_t struct_bytes;
+	uint32_t abi;
+} table = {sizeof(table), WEFT_DRIVER_ABI + 1};
 
 const struct weft_driver *const weft_driver_plugin = (const void *)&table;
 #elif defined(INCOMPLETE)
-static const struct weft_driver table = {.abi = WEFT_DRIVER_ABI, .name = "incomplete"};
+static const struct weft_driver table = {sizeof(table), .abi = WEFT_DRIVER_ABI,
+					 .name = "incomplete"};
 
 WEFT_DRIVER_PLUGIN(table);
 #endif

@@ -141,7 +141,7 @@ TEST(frames_for_others_and_fragments_are_dropped)
 {
 	const struct ipv4_frame good = sample_frame(NULL);
 	struct ipv4_frame bad[] = {good, good, good, good, good, good, good, good};
-	uint64_t before = stats_of(cable.ends[1]).drops_foreign;
+	uint64_t before = counter_of(cable.ends[1], "drops_foreign");
 
 	bad[0].ethernet.dst_addr.addr_bytes[5] ^= 1;
 	bad[1].ip.dst_addr ^= RTE_BE32(4);
@@ -154,7 +154,7 @@ TEST(frames_for_others_and_fragments_are_dropped)
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
 		deliver_resealed(bad[i]);
 	CHECK_EQ(arrivals_at(b, 0), 0);
-	CHECK_EQ(stats_of(cable.ends[1]).drops_foreign - before, COUNT_OF(bad));
+	CHECK_EQ(counter_of(cable.ends[1], "drops_foreign") - before, COUNT_OF(bad));
 	deliver_resealed(good);
 	expect(b, 0, 1, DATA_BYTES);
 }
@@ -195,7 +195,7 @@ TEST(another_vlan_is_not_heard)
 		put(a, 0, &a_to_b, 1, DATA_BYTES);
 		settle();
 		CHECK_EQ(arrivals_at(b, 0), 0);
-		CHECK_EQ(stats_of(cable.ends[1]).drops_foreign, 1);
+		CHECK_EQ(counter_of(cable.ends[1], "drops_foreign"), 1);
 		close_watched(b);
 	}
 }
@@ -306,7 +306,7 @@ TEST(a_silent_neighbour_is_asked_then_forgotten_then_found)
 	for (unsigned i = 0; i < 10; i++)
 		send_later(&questions, &datagrams);
 	CHECK(questions >= 1 && datagrams == 0);
-	CHECK_GE(stats_of(cable.ends[0]).drops_unsendable, 1);
+	CHECK_GE(counter_of(cable.ends[0], "drops_unsendable"), 1);
 
 	skip_ms(1001);
 	settle();

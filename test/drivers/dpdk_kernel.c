@@ -275,7 +275,7 @@ static uint64_t count_strays(struct port port, const struct family *family, cons
 		expect(device, i % MAX_LANES, 1, 100);
 	}
 
-	uint64_t strays = stats_of(port).handed_off;
+	uint64_t strays = counter_of(port, "handed_off");
 
 	close_watched(device);
 	return strays;

@@ -78,7 +78,7 @@ TEST(no_frame_spans_two_buffers)
 
 	exchange(client, server, 1558);
 	put(server, 0, &to, 1, 1559);
-	CHECK_EQ(stats_of(ports[0]).drops_unsendable, 1);
+	CHECK_EQ(counter_of(ports[0], "drops_unsendable"), 1);
 	exchange(server, client, 1558);
 	end(server, client);
 }

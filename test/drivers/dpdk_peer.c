@@ -68,7 +68,8 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return EXIT_FAILURE;
 
-	struct weft_device_config config = {.eal_args = argv[1], .address = argv[2], .queues = 1};
+	struct weft_device_config config = {sizeof(config), .eal_args = argv[1], .address = argv[2],
+					    .queues = 1};
 
 	/* All the CPUs there are, so that being pinned to one would show. */
 	CPU_ZERO(&before);

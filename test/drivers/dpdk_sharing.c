@@ -257,20 +257,20 @@ static void check_hints(const char *sender_address, const char *nic_address)
 
 	send_to_each_queue(sender, receiver, 0x80);
 
-	uint64_t strays = stats_of(port).handed_off;
+	uint64_t strays = counter_of(port, "handed_off");
 
-	CHECK(strays > 0 && stats_of(port).hints_sent == 0);
+	CHECK(strays > 0 && counter_of(port, "hints_sent") == 0);
 	send_to_each_queue(sender, receiver, 0);
-	CHECK_EQ(stats_of(port).hints_sent, strays);
-	CHECK_EQ(stats_of(port).handed_off, 2 * strays);
+	CHECK_EQ(counter_of(port, "hints_sent"), strays);
+	CHECK_EQ(counter_of(port, "handed_off"), 2 * strays);
 
 	/* From now on the NIC is right, even when the routes have been renewed. */
 	skip_ms(2000);
 	send_to_each_queue(sender, receiver, 0);
-	CHECK_EQ(stats_of(port).handed_off, 2 * strays);
+	CHECK_EQ(counter_of(port, "handed_off"), 2 * strays);
 	/* Handshakes still come from the true ports. */
 	send_to_each_queue(sender, receiver, 0x80);
-	CHECK_EQ(stats_of(port).handed_off, 3 * strays);
+	CHECK_EQ(counter_of(port, "handed_off"), 3 * strays);
 	CHECK_EQ(arrivals_at(sender, 0) + arrivals_at(sender, 1), 0);
 
 	/* DPDK would leave them to the next port that gets this number. */

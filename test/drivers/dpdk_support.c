@@ -284,12 +284,27 @@ void exchange(struct weft_device *a, struct weft_device *b, uint16_t bytes)
 	CHECK_BYTES(&expect(a, 0, number, bytes)->source, &there, sizeof(there));
 }
 
-struct weft_dpdk_stats stats_of(struct port port)
+uint64_t counter_of(struct port port, const char *name)
 {
-	struct weft_dpdk_stats stats = {.struct_bytes = sizeof(stats)};
+	struct weft_counter counters[WEFT_MAX_DRIVER_COUNTERS];
+	bool is_known = false;
+	uint64_t sum = 0;
 
-	CHECK_EQ(weft_dpdk_stats_get(port.id, &stats), 0);
-	return stats;
+	for (size_t place = 0; place < MAX_WATCHED; place++) {
+		const struct weft_device *device = watched[place];
+
+		if (device == NULL || strcmp(device->name, port.device_name) != 0)
+			continue;
+		for (uint32_t queue = 0; queue < queue_counts[place]; queue++)
+			for (unsigned i = device->driver->counters(device, queue, counters);
+			     i-- > 0;)
+				if (strcmp(counters[i].name, name) == 0) {
+					sum += counters[i].value;
+					is_known = true;
+				}
+	}
+	CHECK(is_known);
+	return sum;
 }
 
 pid_t spawn(const char *const *words)

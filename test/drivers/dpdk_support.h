@@ -76,7 +76,8 @@ struct weft_address path_between(struct weft_device *from, const struct weft_dev
 /* A packet of this size gets from a's queue 0 to b's, and one comes back to its source. */
 void exchange(struct weft_device *a, struct weft_device *b, uint16_t bytes);
 
-struct weft_dpdk_stats stats_of(struct port port);
+/* One of the driver's counters, over all queues of the device on a port. */
+uint64_t counter_of(struct port port, const char *name);
 
 /* Start a program; words ends with NULL. Its standard output goes to output_of_child(). */
 pid_t spawn(const char *const *words);

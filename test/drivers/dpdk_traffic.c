@@ -195,7 +195,7 @@ TEST(queues_that_share_a_lane_keep_the_order)
 	CHECK_EQ(b->driver->receive(b->queues[1], packets, COUNT_OF(packets), clock_ns()), ALL);
 	for (unsigned i = 0; i < ALL; i++)
 		CHECK_BYTES(packets[i].data, pattern((uint8_t)i), 100);
-	CHECK_EQ(stats_of(cable.ends[1]).handed_off, HANDED_OFF);
+	CHECK_EQ(counter_of(cable.ends[1], "handed_off"), HANDED_OFF);
 }
 
 TEST(packets_reach_their_queue_whatever_lanes_there_are)
@@ -224,7 +224,7 @@ TEST(packets_reach_their_queue_whatever_lanes_there_are)
 				strays += from % lanes != to;
 			}
 		}
-		CHECK_EQ(stats_of(cable.ends[1]).handed_off, strays);
+		CHECK_EQ(counter_of(cable.ends[1], "handed_off"), strays);
 		close_watched(devices[0]);
 		close_watched(devices[1]);
 	}

@@ -36,6 +36,7 @@ static void forget(const struct weft_device *device)
 int try_open(const char *name, struct weft_device_config config, struct weft_device **device)
 {
 	CHECK(device_count < MAX_OPEN);
+	config.struct_bytes = sizeof(config);
 	if (config.queues == 0)
 		config.queues = 1;
 

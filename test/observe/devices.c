@@ -74,8 +74,10 @@ TEST(a_drivers_own_attributes_stay_text)
 {
 	struct weft_device *device;
 
-	CHECK_OK(weft_device_open(
-		"udp", &(struct weft_device_config){.address = "127.0.0.1", .queues = 1}, &device));
+	CHECK_OK(weft_device_open("udp",
+				  &(struct weft_device_config){sizeof(struct weft_device_config),
+							       .address = "127.0.0.1", .queues = 1},
+				  &device));
 
 	struct weft_driver odd = *device->driver;
 
@@ -129,7 +131,7 @@ TEST(an_open_device_has_the_real_drivers_name_and_its_layers_beside_it)
 
 TEST(the_drivers_counters_and_the_busy_time_follow_traffic)
 {
-	struct weft_counter counters[WEFT_MAX_COUNTERS];
+	struct weft_counter counters[WEFT_MAX_COUNTERS] = {0};
 	const struct region *target = (client.attr.capture = "/dev/null", region_open(MIB));
 	const struct pair p = pair_open();
 
@@ -138,7 +140,10 @@ TEST(the_drivers_counters_and_the_busy_time_follow_traffic)
 
 	const struct weft_stats stats = host_stats(&client);
 
-	CHECK_GE(weft_driver_stats_get(client.ctx, WEFT_ALL_ENGINES, counters), 3);
+	CHECK_EQ(weft_driver_stats_get(client.ctx, WEFT_ALL_ENGINES, counters, 2), 2);
+	CHECK_EQ(counters[2].name[0], 0);
+	CHECK_GE(weft_driver_stats_get(client.ctx, WEFT_ALL_ENGINES, counters, WEFT_MAX_COUNTERS),
+		 3);
 	CHECK_CONTAINS(counters[0].name, "capture_packets");
 	CHECK_GE(counters[0].value, stats.tx_packets);
 	CHECK_CONTAINS(counters[2].name, setup.loopback ? "udp_drops_socket" : "dpdk_handed_off");
@@ -158,7 +163,8 @@ TEST(wrong_arguments_are_refused)
 	CHECK_ERROR(weft_device_format(NULL, WEFT_PART_ALL, text, 1), -EINVAL);
 	CHECK_ERROR(weft_device_format(&lo, WEFT_PART_ALL, NULL, 1), -EINVAL);
 	CHECK_ERROR(weft_device_format(&lo, 1 << 20, text, 1), -EINVAL);
-	CHECK_ERROR(weft_driver_stats_get(ctx, 1, counters), -EINVAL);
+	CHECK_ERROR(weft_driver_stats_get(ctx, 1, counters, 1), -EINVAL);
+	CHECK_ERROR(weft_driver_stats_get(ctx, 0, counters, -1), -EINVAL);
 	CHECK_ERROR(weft_peer_next(ctx, WEFT_ALL_ENGINES, 0, &peer), -EINVAL);
 	CHECK_ERROR(weft_peer_next(ctx, 0, 0, &(struct weft_peer_info){0}), -EINVAL);
 	CHECK_EQ(weft_peer_next(ctx, 0, UINT32_MAX, &peer), 0);

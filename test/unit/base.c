@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The hash, the CRC and pools. */
+/* The hash, the CRC, pools and sized structs. */
+#include "base/attr.h"
 #include "transform/seal.h"
 #include "unit.h"
 
@@ -83,10 +84,42 @@ static void a_pool_reuses_before_it_grows_and_shares_half(void)
 	wf_pool_destroy(&pool);
 }
 
+/* A struct as a later release has it, and as a program of the first one passes it. */
+struct first {
+	size_t struct_bytes;
+	uint64_t old;
+};
+
+struct grown {
+	size_t struct_bytes;
+	uint64_t old;
+	uint64_t added;
+};
+
+static void a_struct_that_has_grown_serves_old_programs(void)
+{
+	static const struct wf_sized sized = {"grown", sizeof(struct first), sizeof(struct grown)};
+	struct {
+		struct first given;
+		uint64_t neighbour;
+	} memory = {{sizeof(struct first), 1}, 2};
+	struct grown own = {3, 4, 5};
+
+	CU_ASSERT(wf_attr_read(&sized, &own, &memory) == 0);
+	CU_ASSERT(own.struct_bytes == sizeof(own) && own.old == 1 && own.added == 0);
+
+	own = (struct grown){.old = 6, .added = 7};
+	CU_ASSERT(wf_info_check(&sized, &memory) == 0);
+	wf_info_write(&sized, &memory, &own);
+	CU_ASSERT(memory.given.struct_bytes == sizeof(struct first));
+	CU_ASSERT(memory.given.old == 6 && memory.neighbour == 2);
+}
+
 CU_TestInfo base_tests[] = {
 	TEST(siphash_matches_its_authors_vectors),
 	TEST(the_check_is_crc32c),
 	TEST(any_flipped_bit_breaks_the_seal),
 	TEST(a_pool_reuses_before_it_grows_and_shares_half),
+	TEST(a_struct_that_has_grown_serves_old_programs),
 	CU_TEST_INFO_NULL,
 };

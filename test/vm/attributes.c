@@ -108,5 +108,5 @@ TEST(verbs_devices_have_their_link_and_protocol)
 	}
 	weft_device_format(&roce[1], WEFT_PART_SPECIFIC, text, sizeof(text));
 	CHECK_CONTAINS(text, "transport UD");
-	CHECK_GE(weft_driver_stats_get(client.ctx, 0, counters), 1);
+	CHECK_GE(weft_driver_stats_get(client.ctx, 0, counters, WEFT_MAX_COUNTERS), 1);
 }
