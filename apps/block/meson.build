@@ -8,9 +8,7 @@ initiator_dep = declare_dependency(
                 dependencies: weft_dep),
         include_directories: block_include,
         dependencies: weft_dep)
-if dpdk_dep.found()
-    network_dep = declare_dependency(
-            link_with: static_library('network', 'network.c', dependencies: app_dep),
-            include_directories: block_include,
-            dependencies: app_dep)
-endif
+network_dep = declare_dependency(
+        link_with: static_library('network', 'network.c', dependencies: app_dep),
+        include_directories: block_include,
+        dependencies: app_dep)

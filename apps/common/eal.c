@@ -12,6 +12,8 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
+#include <rte_launch.h>
+#include <rte_lcore.h>
 #include <rte_log.h>
 #include <rte_string_fns.h>
 
@@ -97,6 +99,30 @@ void eal_stop(void)
 	leftovers_remove(keeps_hugepages);
 }
 
+unsigned eal_count_lcores(void)
+{
+	return rte_lcore_count();
+}
+
+static unsigned lcore_at(unsigned index)
+{
+	unsigned lcore = LCORE_ID_ANY;
+
+	for (; index > 0; index--)
+		lcore = rte_get_next_lcore(lcore, true, false);
+	return lcore;
+}
+
+bool eal_launch(unsigned index, int (*run)(void *), void *argument)
+{
+	return rte_eal_remote_launch(run, argument, lcore_at(index)) == 0;
+}
+
+void eal_join(unsigned index)
+{
+	rte_eal_wait_lcore(lcore_at(index));
+}
+
 static enum status find_only_port(char device[DEVICE_NAME_BYTES])
 {
 	char found[MESSAGE_BYTES] = "";
@@ -119,11 +145,6 @@ static enum status find_only_port(char device[DEVICE_NAME_BYTES])
 		return complain(STATUS_USAGE, "choose a --device from the DPDK ports found:%s",
 				found);
 	return STATUS_OK;
-}
-
-bool is_dpdk_port(const char *device)
-{
-	return strncmp(device, "dpdk:", strlen("dpdk:")) == 0;
 }
 
 enum status eal_choose_device(const char **device, char port[DEVICE_NAME_BYTES])

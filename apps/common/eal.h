@@ -4,7 +4,7 @@
 #ifndef APPS_EAL_H
 #define APPS_EAL_H
 
-#include <stddef.h>
+#include <string.h>
 
 #include "process.h"
 
@@ -21,7 +21,15 @@ enum status eal_start_private(unsigned threads);
 bool eal_is_running(void);
 void eal_stop(void);
 
-bool is_dpdk_port(const char *device);
+/* While it runs. The main lcore has index 0, and the others follow in order. */
+unsigned eal_count_lcores(void);
+bool eal_launch(unsigned index, int (*run)(void *), void *argument);
+void eal_join(unsigned index);
+
+static inline bool is_dpdk_port(const char *device)
+{
+	return strncmp(device, "dpdk:", strlen("dpdk:")) == 0;
+}
 
 /*
  * Settle the user's --device, which may be NULL, and start the EAL if it needs one. The default is

@@ -1,22 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-app_include = include_directories('.')
-if not dpdk_dep.found()
-    subdir_done()
-endif
-
 # What the programs that take EAL options have in common.
+app_include = include_directories('.')
 app_deps = [weft_dep, dpdk_dep, threads_dep]
+app_sources = files('command_line.c', 'histogram.c', 'process.c', 'quantity.c', 'worker.c')
+app_sources += dpdk_dep.found() ? files('eal.c', 'leftovers.c') : files('no_eal.c')
 app_dep = declare_dependency(
-        link_with: static_library('app',
-                files(
-                    'command_line.c',
-                    'eal.c',
-                    'histogram.c',
-                    'leftovers.c',
-                    'process.c',
-                    'quantity.c',
-                ),
+        link_with: static_library('app', app_sources,
                 c_args: '-fno-strict-aliasing',
                 dependencies: app_deps),
         include_directories: app_include,

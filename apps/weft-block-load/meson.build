@@ -1,9 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-if not dpdk_dep.found()
-    components += {'weft-block-load': [false, 'needs DPDK 22.11 or later']}
-    subdir_done()
-endif
 components += {'weft-block-load': true}
 man_pages += {'weft-block-load': 'measure the speed of weft-blockd'}
 

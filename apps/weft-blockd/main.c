@@ -1,19 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* weft-blockd serves a file, a block device or memory as a disk. */
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <rte_common.h>
-#include <rte_launch.h>
-#include <rte_lcore.h>
-
 #include "network.h"
 #include "server.h"
+#include "worker.h"
 
 char program_name[] = "weft-blockd";
 
@@ -73,15 +70,10 @@ static enum status watch_signals(struct server *server)
 
 static enum status count_reactors(uint32_t *count)
 {
-	unsigned cores = 1;
-	cpu_set_t allowed;
+	unsigned cores = count_cores();
 
-	if (eal_is_running())
-		cores = rte_lcore_count();
-	else if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
-		cores = (unsigned)CPU_COUNT(&allowed);
 	if (*count == 0)
-		*count = RTE_MIN(cores, (unsigned)WEFT_MAX_ENGINES);
+		*count = MIN(cores, WEFT_MAX_ENGINES);
 	if (eal_is_running() && *count > cores)
 		return complain(STATUS_USAGE, "%u reactors need as many lcores", *count);
 	return STATUS_OK;
@@ -95,49 +87,31 @@ static bool is_loopback(const char *device, const char *address)
 		strncmp(address, "[::1]", strlen("[::1]")) == 0);
 }
 
-static int run_on_lcore(void *reactor)
+static void run_reactor(void *reactor)
 {
 	reactor_run(reactor);
-	return 0;
-}
-
-static void *run_in_thread(void *reactor)
-{
-	reactor_run(reactor);
-	return NULL;
 }
 
 /* The first reactor has the main thread. */
 static enum status run_reactors(struct server *server, const char *address)
 {
-	unsigned lcore = (unsigned)-1;
+	struct worker workers[WEFT_MAX_ENGINES];
+	enum status status = STATUS_OK;
 	unsigned started = 1;
-	int error = 0;
 
-	while (started < server->reactor_count && error == 0) {
-		struct reactor *reactor = &server->reactors[started];
-
-		if (eal_is_running()) {
-			lcore = rte_get_next_lcore(lcore, true, false);
-			error = -rte_eal_remote_launch(run_on_lcore, reactor, lcore);
-		} else {
-			error = pthread_create(&reactor->thread, NULL, run_in_thread, reactor);
-		}
-		started += error == 0;
-	}
-	if (error == 0)
+	while (started < server->reactor_count &&
+	       worker_start(&workers[started], started, run_reactor, &server->reactors[started]))
+		started++;
+	if (started == server->reactor_count) {
 		say_listening(address);
-	else
+	} else {
+		status = complain(STATUS_FAILED, "can't start a thread for each reactor");
 		kill(getpid(), SIGTERM);
+	}
 	reactor_run(&server->reactors[0]);
-	if (eal_is_running())
-		rte_eal_mp_wait_lcore();
-	else
-		for (unsigned i = 1; i < started; i++)
-			pthread_join(server->reactors[i].thread, NULL);
-	if (error != 0)
-		return complain(STATUS_FAILED, "can't start a reactor: %s", strerror(error));
-	return STATUS_OK;
+	for (unsigned i = 1; i < started; i++)
+		worker_join(&workers[i]);
+	return status;
 }
 
 static enum status serve(struct server *server, const struct options *options)

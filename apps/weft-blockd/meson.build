@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 uring_dep = dependency('liburing', version: '>= 2.2', required: false)
-if not dpdk_dep.found() or not uring_dep.found()
-    components += {'weft-blockd': [false, 'needs DPDK 22.11 and liburing 2.2, or later']}
+if not uring_dep.found()
+    components += {'weft-blockd': [false, 'needs liburing 2.2 or later']}
     subdir_done()
 endif
 components += {'weft-blockd': true}

@@ -98,7 +98,6 @@ struct reactor {
 	int outbox_count;
 	struct weft_request outbox[OUTBOX_REQUESTS];
 	struct disk_queue disk;
-	pthread_t thread;
 };
 
 /* Shared by the reactors. */

@@ -3,18 +3,15 @@
 /* Polling loops, shared out over however many threads there are. */
 #include "crew.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_common.h>
-#include <rte_launch.h>
-#include <rte_lcore.h>
 
 #include "clock.h"
-#include "eal.h"
+#include "worker.h"
 
 enum {
 	MAX_TASKS = 2 * WEFT_MAX_ENGINES,
@@ -34,8 +31,7 @@ struct hand {
 	struct task *tasks; /* A circle. */
 	uint64_t busy_ns;   /* When there was last something to do. */
 	uint64_t packets;   /* What its engines had received by then. */
-	unsigned lcore;
-	pthread_t thread;
+	struct worker worker;
 };
 
 /* The main thread owns it, and is hand 0. */
@@ -98,19 +94,12 @@ static void work_slice(struct hand *hand)
 	hand->tasks = task;
 }
 
-static int lcore_main(void *argument)
+static void work(void *argument)
 {
 	struct hand *hand = argument;
 
 	while (!atomic_load_explicit(&hand->crew->stopping, memory_order_relaxed))
 		work_slice(hand);
-	return 0;
-}
-
-static void *thread_main(void *argument)
-{
-	lcore_main(argument);
-	return NULL;
 }
 
 static int poll_engine(struct task *task)
@@ -126,15 +115,6 @@ static void assign(struct hand *hand, struct task *task)
 	}
 	task->next = hand->tasks->next;
 	hand->tasks->next = task;
-}
-
-static unsigned count_cores(void)
-{
-	cpu_set_t allowed;
-
-	if (eal_is_running())
-		return rte_lcore_count();
-	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 static void deal(struct crew *crew, struct task *const *tasks, unsigned count, enum weft_mode mode)
@@ -153,14 +133,6 @@ static void deal(struct crew *crew, struct task *const *tasks, unsigned count, e
 	}
 }
 
-static bool launch(struct hand *hand, const struct hand *previous)
-{
-	if (!eal_is_running())
-		return pthread_create(&hand->thread, NULL, thread_main, hand) == 0;
-	hand->lcore = rte_get_next_lcore(previous->lcore, 1, 0);
-	return rte_eal_remote_launch(lcore_main, hand, hand->lcore) == 0;
-}
-
 struct crew *crew_start(struct task *const *tasks, unsigned count, enum weft_mode mode)
 {
 	struct crew *crew = aligned_alloc(_Alignof(struct crew), sizeof(*crew));
@@ -169,15 +141,14 @@ struct crew *crew_start(struct task *const *tasks, unsigned count, enum weft_mod
 		return complain(NULL, "out of memory");
 	*crew = (struct crew){.started = 1};
 	for (unsigned i = 0; i < RTE_DIM(crew->hands); i++)
-		crew->hands[i] =
-			(struct hand){.crew = crew, .busy_ns = clock_ns(), .lcore = LCORE_ID_ANY};
+		crew->hands[i] = (struct hand){.crew = crew, .busy_ns = clock_ns()};
 	deal(crew, tasks, count, mode);
 	for (; crew->started < RTE_DIM(crew->hands); crew->started++) {
 		struct hand *hand = &crew->hands[crew->started];
 
 		if (hand->tasks == NULL)
 			break;
-		if (!launch(hand, hand - 1)) {
+		if (!worker_start(&hand->worker, crew->started, work, hand)) {
 			crew_stop(crew);
 			return complain(NULL, "can't start a thread");
 		}
@@ -195,11 +166,7 @@ void crew_stop(struct crew *crew)
 	if (crew == NULL)
 		return;
 	atomic_store_explicit(&crew->stopping, true, memory_order_relaxed);
-	for (unsigned i = 1; i < crew->started; i++) {
-		if (eal_is_running())
-			rte_eal_wait_lcore(crew->hands[i].lcore);
-		else
-			pthread_join(crew->hands[i].thread, NULL);
-	}
+	for (unsigned i = 1; i < crew->started; i++)
+		worker_join(&crew->hands[i].worker);
 	free(crew);
 }
