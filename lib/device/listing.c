@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Asking drivers for their devices' attributes, and adding what the core knows. */
+#include "device/listing.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/sysfs.h"
 #include "device/registry.h"
-#include "engine/engine.h"
 
 /* The calling thread's. */
 struct weft_listing {
@@ -79,16 +81,11 @@ static void add_layer(struct weft_device_info *info, const char *name)
 	snprintf(info->layers + used, sizeof(info->layers) - used, ",%s", name);
 }
 
-static void describe(const struct weft_context *ctx, struct weft_device_info *info)
+static void describe(const struct weft_device *device, const char *const *transforms,
+		     struct weft_device_info *info)
 {
-	const struct weft_device *device = ctx->device;
-
-	if (ctx->engines[0]->node.flows.keying != NULL)
-		add_layer(info, "encryption");
-	else if (!ctx->engines[0]->node.flows.config.crc_optional)
-		add_layer(info, "crc32c");
-	if (ctx->engines[0]->node.compresses)
-		add_layer(info, "compression");
+	for (; *transforms != NULL; transforms++)
+		add_layer(info, *transforms);
 	for (; device->lower != NULL; device = device->lower)
 		add_layer(info, device->driver->name);
 	snprintf(info->driver, sizeof(info->driver), "%s",
@@ -100,15 +97,14 @@ static void describe(const struct weft_context *ctx, struct weft_device_info *in
 		device->driver->describe(device, info);
 }
 
-int weft_context_device(const struct weft_context *ctx, struct weft_device_info **info)
+int wf_device_describe(const struct weft_device *device, const char *const *transforms,
+		       struct weft_device_info **info)
 {
 	struct weft_device_info *first = NULL;
 	struct weft_listing listing = {.end = &first, .driver = ""};
 
-	if (ctx == NULL || info == NULL)
-		return weft_fail(-EINVAL, "the context, or the place for its device, is NULL");
 	if (weft_listing_add(&listing) != NULL)
-		describe(ctx, first);
+		describe(device, transforms, first);
 	return finish(&listing, first, info);
 }
 

@@ -38,44 +38,6 @@ static int read_attr(struct weft_context_attr *attr, const struct weft_context_a
 	return 0;
 }
 
-static int open_top(struct weft_context *ctx, const char *name,
-		    const struct weft_device_config *config)
-{
-	struct weft_device *device;
-	const int error = weft_device_open(name, config, &device);
-
-	if (error == 0)
-		ctx->device = device;
-	return error;
-}
-
-/* A layer without options isn't wanted. */
-static int add_layer(struct weft_context *ctx, const char *name, const char *options,
-		     struct weft_device_config config)
-{
-	config.options = options;
-	config.lower = ctx->device;
-	return options != NULL && options[0] != '\0' ? open_top(ctx, name, &config) : 0;
-}
-
-static int open_device(struct weft_context *ctx, const struct weft_context_attr *attr)
-{
-	struct weft_device_config config = {
-		.struct_bytes = sizeof(config),
-		.address = attr->address,
-		.gateway = attr->gateway,
-		.options = attr->device_options,
-		.eal_args = attr->eal_args,
-		.queues = attr->engines,
-		.mtu = attr->mtu,
-	};
-
-	/* The capture lies under the faults, so it shows what really leaves. */
-	return open_top(ctx, attr->device ?: "udp", &config)
-		?: add_layer(ctx, "capture", attr->capture ?: secure_getenv("WEFT_CAPTURE"), config)
-		?: add_layer(ctx, "fault", attr->fault, config);
-}
-
 static struct wf_secret new_secret(void)
 {
 	struct wf_secret secret;
@@ -183,7 +145,7 @@ int weft_context_open(const struct weft_context_attr *attr, struct weft_context 
 	made->flags = filled.flags;
 	pthread_mutex_init(&made->lock, NULL);
 	error = wf_cpus_parse(filled.engine_cpus, &made->engine_cpus)
-		?: wf_handshaker_start(&filled, &made->handshaker) ?: open_device(made, &filled) ?: create_engines(made, &filled) ?: wf_monitor_add(made) ?: wf_keeper_start(made);
+		?: wf_handshaker_start(&filled, &made->handshaker) ?: wf_context_device_open(made, &filled) ?: create_engines(made, &filled) ?: wf_monitor_add(made) ?: wf_keeper_start(made);
 	if (error != 0)
 		destroy(made);
 	else

@@ -5,8 +5,9 @@
 #include <netdb.h>
 #include <stdio.h>
 
+#include "engine/engine.h"
+#include "engine/peek.h"
 #include "ops/close.h"
-#include "telemetry/counters.h"
 
 /* The peers that a call means. Which of this end's addresses they use makes no difference. */
 struct target {

@@ -8,6 +8,7 @@
 
 #include "base/attr.h"
 #include "engine/clock.h"
+#include "engine/cpus.h"
 #include "engine/handshaker.h"
 #include "engine/lock.h"
 #include "mem/pins.h"
@@ -99,7 +100,7 @@ struct weft_context {
 	struct wf_roster roster;
 	uint32_t flags;
 	struct wf_placement placement;
-	cpu_set_t engine_cpus; /* Empty unless the application chose. */
+	struct wf_cpu_list engine_cpus; /* Empty unless the application chose. */
 
 	pthread_mutex_t lock; /* Regions, and opening and closing channels. */
 	_Atomic bool closing; /* Relaxed: threads that see it end, and are then joined. */
@@ -129,7 +130,11 @@ unsigned wf_engine_run_once(struct wf_engine *engine);
 int wf_keeper_start(struct weft_context *ctx);
 int wf_engine_thread_start(struct wf_engine *engine);
 void wf_threads_stop(struct weft_context *ctx);
-int wf_cpus_parse(const char *text, cpu_set_t *cpus);
+
+/* device.c */
+
+/* Open the device and its layers. After a failure, ctx has those that did open. */
+int wf_context_device_open(struct weft_context *ctx, const struct weft_context_attr *attr);
 
 /* region.c */
 

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The threads that Weft starts: each context's keeper, and one for each engine of ring channels. */
-#include <ctype.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -23,42 +21,6 @@ static cpu_set_t process_cpus;
 __attribute__((constructor)) static void note_process_cpus(void)
 {
 	sched_getaffinity(0, sizeof(process_cpus), &process_cpus);
-}
-
-static bool parse_cpu(const char **text, unsigned long *cpu)
-{
-	char *end;
-
-	*text += strspn(*text, " ");
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*cpu = strtoul(*text, &end, 10);
-	*text = end + strspn(end, " ");
-	return *cpu < CPU_SETSIZE;
-}
-
-int wf_cpus_parse(const char *text, cpu_set_t *cpus)
-{
-	CPU_ZERO(cpus);
-	for (const char *at = text; at != NULL && *at != '\0'; at += *at == ',') {
-		unsigned long first = 0;
-		bool good = parse_cpu(&at, &first);
-		unsigned long last = first;
-
-		if (good && *at == '-') {
-			at++;
-			good = parse_cpu(&at, &last);
-		}
-		if (!good || last < first || (*at != ',' && *at != '\0'))
-			return weft_fail(-EINVAL, "engine_cpus \"%s\" is not a list like 2,4-6",
-					 text);
-		if (last >= (unsigned long)sysconf(_SC_NPROCESSORS_CONF))
-			return weft_fail(-EINVAL,
-					 "engine_cpus names CPU %lu, which this host lacks", last);
-		for (; first <= last; first++)
-			CPU_SET(first, cpus);
-	}
-	return 0;
 }
 
 /*
@@ -142,18 +104,14 @@ static void *run_engine(void *argument)
 /* Engine i takes the i-th of the chosen CPUs, going round again if there are too few. */
 static cpu_set_t cpus_for(const struct wf_engine *engine)
 {
-	const cpu_set_t *chosen = &engine->ctx->engine_cpus;
+	const struct wf_cpu_list *chosen = &engine->ctx->engine_cpus;
 	cpu_set_t cpus;
-	size_t cpu = 0;
 
-	if (CPU_COUNT(chosen) == 0)
+	if (chosen->count == 0)
 		return wf_topology_engine_cpus(engine->ctx->device->numa_node, &process_cpus,
 					       engine->node.index, engine->ctx->roster.count);
-	for (uint32_t skip = engine->node.index % (uint32_t)CPU_COUNT(chosen);; cpu++)
-		if (CPU_ISSET(cpu, chosen) && skip-- == 0)
-			break;
 	CPU_ZERO(&cpus);
-	CPU_SET(cpu, &cpus);
+	CPU_SET(chosen->cpus[engine->node.index % chosen->count], &cpus);
 	return cpus;
 }
 

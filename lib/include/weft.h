@@ -114,7 +114,7 @@ struct weft_context_attr {
 	 * device reads registered memory) and seed are integers.
 	 */
 	const char *fault;
-	/** CPUs for the threads of ring-mode engines, in engine order, as "2,4-6". */
+	/** CPUs for the threads of ring-mode engines, in engine order, as "6,2-4". */
 	const char *engine_cpus;
 	/**
 	 * Encrypt and authenticate everything with the key in this file, from
@@ -205,7 +205,7 @@ int weft_context_query(const struct weft_context *ctx, struct weft_context_info 
  * @retval -EINVAL      NULL context, malformed text, or another release_us.
  * @retval -ENODEV      The context was opened with no fault.
  * @retval -EOPNOTSUPP  corrupt would go undetected: on a memory-only link, open
- *                      the context with #WEFT_CONTEXT_FORCE_CRC.
+ *                      the context with #WEFT_CONTEXT_FORCE_CRC or a key.
  * @retval -ENOMEM      No memory for the packets that it would hold back.
  */
 int weft_fault_set(struct weft_context *ctx, const char *fault);

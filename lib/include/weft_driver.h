@@ -205,7 +205,7 @@ struct weft_driver {
 
 	/**
 	 * For weft_fault_set(), so only the "fault" layer has it. No queue is in use
-	 * meanwhile. checksummed is 1 if every packet carries a CRC.
+	 * meanwhile. checksummed is 1 if damage to any packet would be found.
 	 */
 	int (*set_fault)(struct weft_device *device, const char *options, int checksummed);
 

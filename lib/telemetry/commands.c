@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "telemetry/counters.h"
+#include "engine/peek.h"
 #include "telemetry/monitor.h"
 
 enum {

@@ -1,22 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * The counters of engines, drivers and peers.
- *
- * A peer's figures are the protocol's own variables, read as they change, so that they cost the
- * engine nothing. Each is one aligned word, and flows and their traffic stay mapped as long as the
- * context, so the worst that a reader can meet is a mixture of two moments.
- */
-#include "telemetry/counters.h"
-
+/* The counters of engines, drivers and peers. */
 #include <errno.h>
 #include <stdio.h>
 
 #include "device/registry.h"
-
-#define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
-/* The engine's stores are plain ones, which a race detector would object to. */
-#define PEEKS __attribute__((no_sanitize("thread"), noinline))
+#include "engine/engine.h"
+#include "engine/peek.h"
 
 static int check_engine(const struct weft_context *ctx, uint32_t engine, bool may_be_all)
 {
@@ -91,43 +81,22 @@ int weft_driver_stats_get(const struct weft_context *ctx, uint32_t engine,
 	return count;
 }
 
-PEEKS uint32_t wf_peek_next_flow(const struct wf_flow_table *table, uint32_t after_id)
+static WF_PEEKS void peek_traffic(const struct wf_flow_table *table, const struct wf_flow *flow,
+				  struct weft_peer_info *peer)
 {
-	const uint32_t last_id = PEEK(table->flow_pool.touched);
-
-	for (uint32_t id = after_id; id++ < last_id;) {
-		const uint8_t state = PEEK(table->flows[id].state);
-
-		if (state == WF_FLOW_CONNECTING || state == WF_FLOW_ESTABLISHED)
-			return id;
-	}
-	return 0;
-}
-
-PEEKS struct weft_address wf_peek_address(const struct wf_flow *flow)
-{
-	struct weft_address address = {0};
-
-	for (size_t i = 0; i < sizeof(address); i++)
-		((uint8_t *)&address)[i] = PEEK(((const uint8_t *)&flow->address)[i]);
-	return address;
-}
-
-static PEEKS void peek_traffic(const struct wf_flow_table *table, const struct wf_flow *flow,
-			       struct weft_peer_info *peer)
-{
-	const struct wf_traffic *traffic = PEEK(flow->traffic);
+	const struct wf_traffic *traffic = WF_PEEK(flow->traffic);
 	const struct wf_pool *pool = &table->traffic_pool;
 	struct wf_congestion on_waking;
 
 	/* If the flow has just been freed, the pointer is its pool's link instead. */
 	if ((uintptr_t)traffic - (uintptr_t)pool->base <=
 	    (size_t)pool->capacity * pool->stride_bytes) {
-		peer->window_bytes = PEEK(traffic->congestion.window_bytes);
-		peer->queued_bytes = PEEK(traffic->flight_bytes) + PEEK(traffic->backlog_bytes);
+		peer->window_bytes = WF_PEEK(traffic->congestion.window_bytes);
+		peer->queued_bytes =
+			WF_PEEK(traffic->flight_bytes) + WF_PEEK(traffic->backlog_bytes);
 	} else {
-		wf_congestion_start(&on_waking, peer->packet_bytes, PEEK(flow->batching_ns),
-				    PEEK(flow->base_ns));
+		wf_congestion_start(&on_waking, peer->packet_bytes, WF_PEEK(flow->batching_ns),
+				    WF_PEEK(flow->base_ns));
 		peer->window_bytes = on_waking.window_bytes;
 	}
 }
@@ -138,24 +107,24 @@ static uint64_t stalled_ns(const struct wf_flow *flow, enum wf_stall stall, uint
 }
 
 /* Returns false if another peer took the flow's place meanwhile. */
-static PEEKS bool peek_flow(const struct weft_context *ctx, const struct wf_flow_table *table,
-			    uint32_t id, struct weft_peer_info *peer)
+static WF_PEEKS bool peek_flow(const struct weft_context *ctx, const struct wf_flow_table *table,
+			       uint32_t id, struct weft_peer_info *peer)
 {
 	const struct wf_flow *flow = &table->flows[id];
 	const uint64_t nonce = __atomic_load_n(&flow->nonce, __ATOMIC_ACQUIRE);
 	const struct weft_address address = wf_peek_address(flow);
-	const uint64_t heard_ns = PEEK(flow->heard_ns);
+	const uint64_t heard_ns = WF_PEEK(flow->heard_ns);
 	const uint64_t now_ns = wf_monotonic_ns();
 
 	*peer = (struct weft_peer_info){
 		.id = id,
-		.connected = PEEK(flow->state) == WF_FLOW_ESTABLISHED,
-		.round_trip_ns = PEEK(flow->round_trip_ns),
-		.packet_bytes = PEEK(flow->packet_bytes),
-		.qps = PEEK(flow->user_count),
-		.stalled_qps = PEEK(flow->stalls[WF_STALL_RECEIVES - 1].waiters),
-		.tx_packets = PEEK(flow->tx_number) - WF_FIRST_COUNT,
-		.retransmits = PEEK(flow->retransmits),
+		.connected = WF_PEEK(flow->state) == WF_FLOW_ESTABLISHED,
+		.round_trip_ns = WF_PEEK(flow->round_trip_ns),
+		.packet_bytes = WF_PEEK(flow->packet_bytes),
+		.qps = WF_PEEK(flow->user_count),
+		.stalled_qps = WF_PEEK(flow->stalls[WF_STALL_RECEIVES - 1].waiters),
+		.tx_packets = WF_PEEK(flow->tx_number) - WF_FIRST_COUNT,
+		.retransmits = WF_PEEK(flow->retransmits),
 		.last_heard_ns = now_ns - WF_MIN(heard_ns, now_ns),
 		.stalled_receives_ns = stalled_ns(flow, WF_STALL_RECEIVES, now_ns),
 		.stalled_window_ns = stalled_ns(flow, WF_STALL_WINDOW, now_ns),
@@ -163,7 +132,7 @@ static PEEKS bool peek_flow(const struct weft_context *ctx, const struct wf_flow
 	};
 	peek_traffic(table, flow, peer);
 	ctx->device->driver->format(ctx->device, &address, peer->address, sizeof(peer->address));
-	return nonce != 0 && PEEK(flow->nonce) == nonce;
+	return nonce != 0 && WF_PEEK(flow->nonce) == nonce;
 }
 
 int weft_peer_next(const struct weft_context *ctx, uint32_t engine, uint32_t after_id,

@@ -51,7 +51,7 @@ void wf_report_text(struct wf_report *report, const char *name, const char *valu
 /* A negative one is unknown. */
 void wf_report_measure(struct wf_report *report, const char *name, int64_t value);
 
-/* device/render.c */
+/* render.c */
 
 /* parts are weft_format_flags. */
 void wf_report_device(struct wf_report *report, const struct weft_device_info *info,

@@ -342,10 +342,15 @@ static int threads_only_on(int cpu)
 
 TEST(an_engine_thread_runs_on_the_cpu_that_was_asked_for)
 {
-	int cpu = sched_getcpu();
+	int cpu = CPU_SETSIZE - 1;
+	cpu_set_t allowed;
 	char text[16];
 
-	snprintf(text, sizeof(text), "%d", cpu);
+	CHECK_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	while (!CPU_ISSET(cpu, &allowed))
+		cpu--;
+	/* The list's order counts, not the CPUs'. */
+	snprintf(text, sizeof(text), "%d,0", cpu);
 	server.attr.engine_cpus = text;
 	struct channel *from = ring_channel(&client, 0);
 	int before = threads_only_on(cpu);

@@ -39,7 +39,21 @@ TEST(a_refused_change_of_faults_changes_nothing)
 	CHECK_EQ(weft_fault_set(client.ctx, "loss=1,lose=1"), -EINVAL);
 	CHECK_EQ(weft_fault_set(client.ctx, "loss=1,release_us=5"), -EINVAL);
 	CHECK_EQ(weft_fault_set(server.ctx, "loss=1"), -ENODEV);
-	if (setup.memory_only)
+	if (setup.memory_only && setup.key_file == NULL)
 		CHECK_EQ(weft_fault_set(client.ctx, "corrupt=1"), -EOPNOTSUPP);
 	check_write(p);
+}
+
+TEST(a_key_finds_damage_so_corrupt_needs_no_crc)
+{
+	static const char key[] =
+		"00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
+
+	client.attr.key_file = server.attr.key_file = file_holding(key, strlen(key));
+	client.attr.fault = "loss=0";
+	struct pair p = pair_open();
+
+	CHECK_OK(weft_fault_set(client.ctx, "corrupt=0.3"));
+	check_write(p);
+	CHECK_GE(host_stats(&server).drops_damaged, 1);
 }
