@@ -4,6 +4,7 @@
 #include "command_line.h"
 
 #include <assert.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 #include <weft.h>
 
 enum {
-	MAX_SETTINGS = 32,
+	MAX_LINE_WORDS = 2 * MAX_SETTINGS,
 	/* Above the characters of short options. */
 	KEY_VERSION = 256,
 	KEY_FIRST_SETTING,
@@ -25,9 +26,11 @@ int find_separator(int argc, char *const *argv)
 	return 0;
 }
 
-int next_option(int argc, char *const *argv, const char *letters, const struct option *options)
+/* Complains and returns -1 if the next word is no option. */
+static int next_option(int argc, char *const *argv, const char *letters,
+		       const struct option *options)
 {
-	const char *word = argv[optind];
+	const char *word = argv[optind == 0 ? 1 : optind];
 	int key = getopt_long(argc, argv, letters, options, NULL);
 
 	if (key == ':')
@@ -63,6 +66,8 @@ static enum status set(const struct setting *setting, const char *text)
 	char name[32];
 
 	snprintf(name, sizeof(name), "--%s", setting->name);
+	if (setting->parse != NULL)
+		return setting->parse(name, text, setting->place);
 	if (setting->address != NULL)
 		return parse_address(name, text, setting->least, setting->address);
 	if (setting->number != NULL)
@@ -80,14 +85,15 @@ static enum status set(const struct setting *setting, const char *text)
 	return STATUS_OK;
 }
 
-enum status settings_parse(const struct setting *settings, const char *usage, int argc,
-			   char *const *argv)
+/* With no usage, --help and --version are not options. */
+static enum status parse_words(const struct setting *settings, const char *usage, int argc,
+			       char *const *argv)
 {
 	struct option options[MAX_SETTINGS + 3] = {
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, KEY_VERSION},
 	};
-	int separator = find_separator(argc, argv);
+	char letters[MAX_SETTINGS + 4] = "+:h";
 	enum status status = STATUS_OK;
 
 	for (int i = 0; settings[i].name != NULL; i++) {
@@ -96,15 +102,41 @@ enum status settings_parse(const struct setting *settings, const char *usage, in
 			(struct option){settings[i].name,
 					settings[i].flag != NULL ? no_argument : required_argument,
 					NULL, KEY_FIRST_SETTING + i};
+		letters[strlen(letters)] = settings[i].letter;
 	}
-	while (status == STATUS_OK && optind < argc - separator) {
-		int key = next_option(argc - separator, argv + separator, "+:h", options);
+	/* 0 makes getopt_long() start afresh. */
+	for (optind = 0; status == STATUS_OK && argc > 1 && optind < argc;) {
+		int key = usage != NULL ? next_option(argc, argv, letters, options)
+					: next_option(argc, argv, "+:", options + 2);
 
 		if (key < 0)
 			return STATUS_USAGE;
-		if (key < KEY_FIRST_SETTING)
+		if (key == 'h' || key == KEY_VERSION)
 			answer(key, settings, usage);
+		for (int i = 0; key < KEY_FIRST_SETTING; i++)
+			if (settings[i].letter == key)
+				key = KEY_FIRST_SETTING + i;
 		status = set(&settings[key - KEY_FIRST_SETTING], optarg);
 	}
 	return status;
+}
+
+enum status settings_parse(const struct setting *settings, const char *usage, int argc,
+			   char *const *argv)
+{
+	int separator = find_separator(argc, argv);
+
+	return parse_words(settings, usage, argc - separator, argv + separator);
+}
+
+enum status settings_parse_line(const struct setting *settings, char *line)
+{
+	char *words[MAX_LINE_WORDS + 1] = {program_name};
+	int count = 1;
+
+	while ((words[count] = strtok_r(line, " \t", &line)) != NULL)
+		if (count++ == MAX_LINE_WORDS)
+			return complain(STATUS_USAGE, "a line has fewer than %d words",
+					MAX_LINE_WORDS);
+	return parse_words(settings, NULL, count, words);
 }

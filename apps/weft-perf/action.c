@@ -24,7 +24,8 @@ static void begin_run(struct console *console)
 	const struct plan *plan = &console->options->plan;
 	bool ends_itself = plan->count != 0 || plan->run_ns != 0;
 
-	run_start(&station->forward, &station->team, plan, plan_size_bytes(plan), &station->report);
+	run_start(&station->forward, &station->team, plan, console_size_bytes(plan),
+		  &station->report);
 	while (station_is_busy(station) && (ends_itself || station->forward.phase != PHASE_MEASURE))
 		console_work(console);
 }
@@ -64,9 +65,9 @@ static bool set_op(struct console *console, const char *value)
 {
 	struct plan plan = console->options->plan;
 
-	if (parse_op("set op", value, &plan) != STATUS_OK)
+	if (parse_op("set op", value, &plan.work) != STATUS_OK)
 		return false;
-	if (plan.op == OP_RAW)
+	if (plan.work.op == OP_RAW)
 		return complain(
 			false,
 			"raw frames bypass what the console drives: run --op raw without it");
@@ -77,7 +78,6 @@ static bool set_size(struct console *console, const char *value)
 {
 	struct plan plan = console->options->plan;
 
-	plan.size_count = 0;
 	if (parse_sizes("set size", value, &plan) != STATUS_OK)
 		return false;
 	if (plan.size_count != 1)
@@ -89,9 +89,9 @@ static bool set_depth(struct console *console, const char *value)
 {
 	struct plan plan = console->options->plan;
 
-	plan.depth = 0;
+	plan.work.depth = 0;
 	return (strcasecmp(value, "auto") == 0 ||
-		parse_u32("set depth", value, 1, MAX_DEPTH, &plan.depth) == STATUS_OK) &&
+		parse_u32("set depth", value, 1, MAX_DEPTH, &plan.work.depth) == STATUS_OK) &&
 	       adopt(console, &plan);
 }
 
@@ -99,7 +99,7 @@ static bool set_qps(struct console *console, const char *value)
 {
 	struct plan plan = console->options->plan;
 
-	return parse_u32("set qps", value, 1, MAX_QPS, &plan.qps) == STATUS_OK &&
+	return parse_u32("set qps", value, 1, MAX_QPS, &plan.work.qps) == STATUS_OK &&
 	       adopt(console, &plan);
 }
 
@@ -107,8 +107,8 @@ static bool set_verify(struct console *console, const char *value)
 {
 	struct plan plan = console->options->plan;
 
-	plan.verify = strcasecmp(value, "on") == 0;
-	if (!plan.verify && strcasecmp(value, "off") != 0)
+	plan.work.verify = strcasecmp(value, "on") == 0;
+	if (!plan.work.verify && strcasecmp(value, "off") != 0)
 		return complain(false, "set verify takes on or off, not \"%s\"", value);
 	return adopt(console, &plan);
 }

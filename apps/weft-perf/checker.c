@@ -21,7 +21,7 @@ bool checker_allocate(struct checker *checker, const struct share *share)
 	checker->slot_bytes = RTE_MAX((size_t)work->size_bytes, sizeof(uint64_t));
 	checker->region = workload_region(work);
 	checker->slots = calloc(share->depth, sizeof(*checker->slots));
-	checker->readable = payload_alloc(checker->region.read_bytes);
+	checker->readable = payload_alloc(checker->region.read_bytes, 0);
 	if (checker->slots == NULL || checker->readable == NULL)
 		return false;
 	payload_fill(checker->readable, checker->region.read_bytes, work->session);
@@ -40,7 +40,7 @@ static size_t slot_offset(const struct client *client, uint32_t index)
 	return index * client->checker.slot_bytes;
 }
 
-static struct weft_request build(struct client *client, uint32_t index)
+static struct weft_request build(struct client *client, uint32_t index, struct iovec *iov)
 {
 	const struct share *share = &client->lane.share;
 	const struct workload *work = &share->work;
@@ -48,14 +48,16 @@ static struct weft_request build(struct client *client, uint32_t index)
 	struct slot *slot = &client->checker.slots[index];
 	size_t offset = slot_offset(client, index);
 	size_t run_slot = share->first_slot + index;
-	struct weft_request request;
 
 	slot->ticket = client->checker.serial * MAX_DEPTH + run_slot;
 	slot->op = workload_op_of(work, slot->ticket);
+
+	struct weft_request request = client_request(client, slot->op);
+
 	if (slot->op == OP_READ || slot->op == OP_FETCH_ADD) {
 		slot->read_offset = (uint32_t)(scramble(slot->ticket) % READ_SLACK_BYTES);
-		request = client_request(client, slot->op, offset,
-					 region->read_offset + slot->read_offset);
+		client_aim(client, &request, offset,
+			   slot->op == OP_READ ? region->read_offset + slot->read_offset : 0, iov);
 		if (work->verify)
 			memset(client->sink + offset, 0xff, request.length_bytes);
 	} else {
@@ -64,8 +66,8 @@ static struct weft_request build(struct client *client, uint32_t index)
 				     work->session ^ slot->ticket);
 			payload_swap(client->source + offset, work->size_bytes, work->swap_bytes);
 		}
-		request = client_request(client, slot->op, offset,
-					 region->write_offset + run_slot * work->size_bytes);
+		client_aim(client, &request, offset,
+			   region->write_offset + run_slot * work->size_bytes, iov);
 		request.flags |= work->verify || slot->op != OP_WRITE ? WEFT_IMMEDIATE : 0;
 		request.immediate = slot->ticket;
 	}
@@ -80,7 +82,8 @@ static void refill(struct client *client)
 
 	while (checker->first_free != NO_SLOT && client->lane.quota > 0) {
 		struct slot *slot = &checker->slots[checker->first_free];
-		struct weft_request request = build(client, checker->first_free);
+		struct iovec iov[WEFT_MAX_IOV];
+		struct weft_request request = build(client, checker->first_free, iov);
 
 		slot->posted_ticks = clock_ticks();
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "clock.h"
+#include "hello.h"
 #include "payload.h"
 
 enum {
@@ -54,38 +56,13 @@ void client_fail_post(struct client *client, int error)
 		  strerror(-error));
 }
 
-struct weft_request client_request(const struct client *client, enum op op, size_t local_offset,
-				   uint64_t remote_offset)
-{
-	static const uint64_t one = 1;
-	const struct workload *work = &client->lane.share.work;
-	struct weft_request request = {.op = WEFT_OP_SEND,
-				       .length_bytes = workload_payload_bytes(work, op)};
-
-	if (op == OP_READ || op == OP_FETCH_ADD)
-		request.buffer = client->sink + local_offset;
-	else
-		request.source = client->source + local_offset;
-
-	if (op != OP_FETCH_ADD)
-		request.flags = workload_swap_flag(work);
-	if (op == OP_READ || op == OP_WRITE) {
-		request.op = op == OP_READ ? WEFT_OP_READ : WEFT_OP_WRITE;
-		request.key = client->key;
-		request.remote_addr = remote_offset;
-	} else if (op == OP_FETCH_ADD) {
-		request.op = WEFT_OP_ATOMIC;
-		request.key = client->key;
-		request.operand = &one;
-		request.atomic_op = WEFT_ATOMIC_SUM;
-		request.atomic_type = WEFT_UINT64;
-	}
-	return request;
-}
-
 static void release(struct client *client)
 {
 	weft_channel_close(client->channel);
+	for (unsigned i = 0; i < RTE_DIM(client->registered); i++) {
+		weft_mr_deregister(client->registered[i]);
+		client->registered[i] = NULL;
+	}
 	inbox_free(&client->inbox);
 	payload_free(client->source, client->source_bytes);
 	payload_free(client->sink, client->sink_bytes);
@@ -108,20 +85,45 @@ static bool allocate(struct client *client)
 
 	size_t area_bytes = slotted ? client->checker.slot_bytes * share->depth
 				    : (size_t)work->size_bytes * workload_places(work);
-	bool fetches = workload_has(work, OP_READ) || workload_has(work, OP_FETCH_ADD);
+	bool fetches = workload_has(work, OP_READ) || workload_has(work, OP_FETCH_ADD) ||
+		       work->op == OP_ATOMIC;
 
 	client->sink_bytes = fetches ? area_bytes : 0;
 	client->source_bytes = fetches && work->op != OP_MIX ? 0 : area_bytes;
-	client->source = payload_alloc(client->source_bytes);
-	client->sink = payload_alloc(client->sink_bytes);
+	client->source = payload_alloc(client->source_bytes, work->misalign_bytes);
+	client->sink = payload_alloc(client->sink_bytes, work->misalign_bytes);
 	client->qps = calloc(share->qps, sizeof(*client->qps));
 	if (client->source == NULL || client->sink == NULL || client->qps == NULL)
 		return false;
 	if (!work->zeros)
 		payload_fill(client->source, client->source_bytes, work->session);
 	inbox_plan(&client->inbox, work, workload_has(work, OP_RPC) ? work->size_bytes : 0,
-		   workload_has_answers(work) ? share->depth : 0, DEFAULT_CHANNEL_DEPTH);
+		   workload_has_answers(work) ? share->depth : 0, DEFAULT_CHANNEL_DEPTH, false);
 	return inbox_open(&client->inbox, client->channel, NULL) == 0;
+}
+
+/* The regions grant nothing: they only let a device that can send from them do so. */
+static int register_buffers(struct client *client)
+{
+	const struct iovec buffers[] = {{client->source, client->source_bytes},
+					{client->sink, client->sink_bytes}};
+	uint64_t start_ns = clock_ns();
+	int error = 0;
+
+	for (unsigned i = 0; i < RTE_DIM(buffers) && error == 0; i++) {
+		const struct weft_mr_attr attr = {
+			.struct_bytes = sizeof(attr),
+			.addr = buffers[i].iov_base,
+			.length_bytes = buffers[i].iov_len,
+			.access = WEFT_ACCESS_READ | WEFT_ACCESS_BIND_ONLY,
+		};
+
+		if (attr.length_bytes != 0)
+			error = weft_mr_register(client->lane.task.ctx, &attr,
+						 &client->registered[i]);
+	}
+	client->lane.tally.register_ns = clock_ns() - start_ns;
+	return error;
 }
 
 static int reopen_channel(struct client *client, uint32_t depth)
@@ -153,6 +155,9 @@ static bool prepare(struct client *client)
 		lane_fail(lane, STATUS_FAILED,
 			  "out of memory for the run against %s: lower --size or --depth",
 			  lane->peer);
+	else if (lane->share.work.registered && register_buffers(client) != 0)
+		lane_fail(lane, STATUS_FAILED, "can't register the buffers: %s", weft_last_error());
+	lane->tally.prepared_ns = clock_ns();
 	return !lane_has_failed(lane);
 }
 
@@ -170,7 +175,7 @@ static void start_qps(struct client *client)
 		.answer = client->qps_started == 0 ? client->answer : NULL,
 	};
 
-	workload_encode(&lane->share.work, hello);
+	hello_encode(&lane->share.work, hello);
 	limit = RTE_MIN(limit, lane->share.qps);
 	for (int i = 0; i < BATCH && client->qps_started < limit; i++) {
 		int error = weft_connect(client->channel, lane->peer, &attr,
@@ -273,7 +278,10 @@ struct lane *client_create(struct weft_context *ctx, uint32_t engine, enum weft_
 		return complain(NULL, "out of memory");
 	*client = (struct client){
 		.mode = mode,
-		.lane.task = {.step = await_order, .ctx = ctx, .engine = engine},
+		.lane.task = {.step = await_order,
+			      .ctx = ctx,
+			      .engine = engine,
+			      .channel = &client->channel},
 		.lane.peer = peer,
 		.lane.destroy = destroy,
 	};

@@ -18,6 +18,10 @@ struct pump {
 	bool vouching;       /* A batch's last completion speaks for all of it. */
 	bool timing;         /* One request at a time is. */
 	uint64_t timed_since_ticks;
+	uint32_t places;
+	bool roaming;    /* Each request goes to a place of its own choosing, */
+	uint64_t choice; /* which is a hash of this count. */
+	struct iovec iovs[BATCH][WEFT_MAX_IOV];
 };
 
 /* One slotted request in flight. */
@@ -57,6 +61,7 @@ struct client {
 	/* Where the results of reads and fetch-adds land. */
 	uint8_t *sink;
 	size_t sink_bytes;
+	struct weft_mr *registered[2]; /* Those two, with --register. */
 	struct inbox inbox;
 	struct checker checker;
 	struct pump pump;
@@ -85,9 +90,12 @@ static inline weft_qp client_next_qp(struct client *client)
 	return qp;
 }
 
-/* A request for these offsets into the local buffer and the region. */
-struct weft_request client_request(const struct client *client, enum op op, size_t local_offset,
-				   uint64_t remote_offset);
+/* A request of the lane's work, but for its QP, its id and what client_aim() sets. */
+struct weft_request client_request(const struct client *client, enum op op);
+
+/* Point it at these offsets into the local buffer and the region. It may keep using iov. */
+void client_aim(const struct client *client, struct weft_request *request, size_t local_offset,
+		uint64_t remote_offset, struct iovec iov[WEFT_MAX_IOV]);
 
 /* Report the order as done, and wait for the next. */
 void client_obeyed(struct client *client);

@@ -48,4 +48,10 @@ void console_restart(struct console *console);
 /* End the run, if there is one, which prints its result. */
 void console_stop(struct console *console);
 
+/* The console keeps its one size while it does fetch-adds, which have their own. */
+static inline uint32_t console_size_bytes(const struct plan *plan)
+{
+	return plan->work.op == OP_FETCH_ADD ? sizeof(uint64_t) : plan_size_bytes(plan, 0);
+}
+
 #endif

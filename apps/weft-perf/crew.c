@@ -3,6 +3,7 @@
 /* Polling loops, shared out over however many threads there are. */
 #include "crew.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -23,6 +24,8 @@ enum {
 	/* Nothing is being measured. */
 	SLEEP_AFTER_NS = 250 * 1000 * 1000,
 	SLEEP_US = 500,
+	/* Orders come by no descriptor, so a sleeper looks for them this often. */
+	DOZE_MS = 10,
 };
 
 /* One thread's share. */
@@ -31,6 +34,7 @@ struct hand {
 	struct task *tasks; /* A circle. */
 	uint64_t busy_ns;   /* When there was last something to do. */
 	uint64_t packets;   /* What its engines had received by then. */
+	bool sleeps;
 	struct worker worker;
 };
 
@@ -72,7 +76,36 @@ static void rest(struct hand *hand, uint64_t now_ns)
 	}
 }
 
-static void work_slice(struct hand *hand)
+/* Step each task once, after arming its channel if there is a place for the descriptors. */
+static int step_all(const struct hand *hand, struct pollfd *fds, nfds_t *count)
+{
+	struct task *task = hand->tasks;
+	int done = 0;
+
+	do {
+		if (fds != NULL && *task->channel != NULL) {
+			weft_arm(*task->channel);
+			fds[(*count)++] =
+				(struct pollfd){weft_channel_fd(*task->channel), POLLIN, 0};
+		}
+		done |= task->step(task);
+		task = task->next;
+	} while (task != hand->tasks);
+	return done;
+}
+
+static void doze_slice(const struct hand *hand)
+{
+	for (uint64_t until_ns = clock_ns() + SLICE_NS; clock_ns() < until_ns;) {
+		struct pollfd fds[MAX_TASKS];
+		nfds_t count = 0;
+
+		if (step_all(hand, NULL, NULL) == 0 && step_all(hand, fds, &count) == 0)
+			poll(fds, count, DOZE_MS);
+	}
+}
+
+static void spin_slice(struct hand *hand)
 {
 	uint64_t now_ns = clock_ns();
 	uint64_t until_ns = now_ns + SLICE_NS;
@@ -94,6 +127,14 @@ static void work_slice(struct hand *hand)
 	hand->tasks = task;
 }
 
+static void work_slice(struct hand *hand)
+{
+	if (hand->sleeps)
+		doze_slice(hand);
+	else
+		spin_slice(hand);
+}
+
 static void work(void *argument)
 {
 	struct hand *hand = argument;
@@ -109,6 +150,7 @@ static int poll_engine(struct task *task)
 
 static void assign(struct hand *hand, struct task *task)
 {
+	hand->sleeps &= task->channel != NULL;
 	if (hand->tasks == NULL) {
 		task->next = task;
 		hand->tasks = task;
@@ -126,14 +168,14 @@ static void deal(struct crew *crew, struct task *const *tasks, unsigned count, e
 			assign(&crew->hands[i % cores], tasks[i]);
 			continue;
 		}
-		crew->engines[i] = *tasks[i];
-		crew->engines[i].step = poll_engine;
+		crew->engines[i] = (struct task){
+			.step = poll_engine, .ctx = tasks[i]->ctx, .engine = tasks[i]->engine};
 		assign(&crew->hands[0], tasks[i]);
 		assign(&crew->hands[cores == 1 ? 0 : 1 + i % (cores - 1)], &crew->engines[i]);
 	}
 }
 
-struct crew *crew_start(struct task *const *tasks, unsigned count, enum weft_mode mode)
+struct crew *crew_start(struct task *const *tasks, unsigned count, enum weft_mode mode, bool sleep)
 {
 	struct crew *crew = aligned_alloc(_Alignof(struct crew), sizeof(*crew));
 
@@ -141,7 +183,8 @@ struct crew *crew_start(struct task *const *tasks, unsigned count, enum weft_mod
 		return complain(NULL, "out of memory");
 	*crew = (struct crew){.started = 1};
 	for (unsigned i = 0; i < RTE_DIM(crew->hands); i++)
-		crew->hands[i] = (struct hand){.crew = crew, .busy_ns = clock_ns()};
+		crew->hands[i] =
+			(struct hand){.crew = crew, .busy_ns = clock_ns(), .sleeps = sleep};
 	deal(crew, tasks, count, mode);
 	for (; crew->started < RTE_DIM(crew->hands); crew->started++) {
 		struct hand *hand = &crew->hands[crew->started];

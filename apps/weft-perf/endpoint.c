@@ -67,7 +67,7 @@ static enum status open_device(struct endpoint *end, const char *name, const cha
 	return open_with(end, name, address, end->options->device_options);
 }
 
-static enum status open_in_memory(struct endpoints *ends, const struct options *options)
+static enum status open_in_memory(struct endpoints *ends, const struct options *options, bool rings)
 {
 	unsigned threads = 2 * options_all_engines(options) + (options->mode == WEFT_MODE_RING);
 	char server[DEVICE_NAME_BYTES];
@@ -81,7 +81,8 @@ static enum status open_in_memory(struct endpoints *ends, const struct options *
 	const char *settings = options->device_options != NULL ? options->device_options : queues;
 
 	if (status == STATUS_OK)
-		status = port_pair_make(options->mtu, server, client);
+		status = rings ? port_pair_make_rings(options_all_engines(options), server, client)
+			       : port_pair_make_memif(options->mtu, server, client);
 	if (status == STATUS_OK)
 		status = open_with(&ends->server, server, "198.18.0.1/24:7000", settings);
 	if (status == STATUS_OK)
@@ -95,7 +96,9 @@ static enum status open_both(struct endpoints *ends, const struct options *optio
 	const char *address = options->local;
 
 	if (device == NULL || strcmp(device, "dpdk") == 0)
-		return open_in_memory(ends, options);
+		return open_in_memory(ends, options, false);
+	if (strcmp(device, "rings") == 0)
+		return open_in_memory(ends, options, true);
 	if (is_dpdk_port(device))
 		return complain(STATUS_USAGE, "%s is one end of a link: add --listen or --connect",
 				device);

@@ -55,7 +55,7 @@ static const char *create(struct lobby *lobby, const struct workload *work, weft
 		return "the server is out of memory";
 	weft_qp_query(lobby->channel, qp, &info);
 	inbox_plan(&guest->inbox, work, work->size_bytes, messages ? work->depth : 0,
-		   fair_receives(lobby));
+		   fair_receives(lobby), work->tagged);
 	guest->charged_bytes = GUEST_OVERHEAD_BYTES + guest->inbox.memory_bytes +
 			       work->depth * sizeof(*guest->backlog);
 
@@ -87,7 +87,7 @@ static const char *find_or_create(struct lobby *lobby, const struct weft_complet
 				  struct guest **found)
 {
 	struct workload work;
-	const char *refusal = workload_decode(&work, request->buffer, request->length_bytes);
+	const char *refusal = hello_decode(&work, request->buffer, request->length_bytes);
 
 	if (refusal != NULL)
 		return refusal;

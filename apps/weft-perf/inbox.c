@@ -27,16 +27,21 @@ static size_t stride_bytes(const struct inbox *inbox)
 }
 
 void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t message_bytes,
-		uint32_t depth, uint32_t max_receives)
+		uint32_t depth, uint32_t max_receives, bool tagged)
 {
 	uint32_t receives = DEPTHS_POSTED * depth;
 	bool slotted = workload_is_slotted(work);
 
-	*inbox = (struct inbox){.receive = {.op = WEFT_OP_RECV, .length_bytes = message_bytes}};
+	*inbox = (struct inbox){
+		.receive = {.op = tagged ? WEFT_OP_RECV_TAGGED : WEFT_OP_RECV,
+			    .length_bytes = message_bytes},
+		.misalign_bytes = work->misalign_bytes,
+	};
 	if (depth == 0)
 		return;
 	/* A slotted message is echoed from where it landed, so it needs a buffer of its own. */
-	if (message_bytes <= MAX_MULTI_MESSAGE_BYTES && !work->single_receives && !slotted) {
+	if (message_bytes <= MAX_MULTI_MESSAGE_BYTES && !work->single_receives && !slotted &&
+	    !tagged) {
 		inbox->receive.op = WEFT_OP_RECV_MULTI;
 		inbox->receive.length_bytes = MULTI_BUFFER_BYTES;
 		inbox->receive.min_free_bytes = message_bytes;
@@ -48,7 +53,8 @@ void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t messa
 	inbox->receives = RTE_MIN(receives, max_receives);
 
 	/* Where nobody reads the messages, receives share buffers so as to stay in the cache. */
-	size_t buffers = slotted ? inbox->receives : AREA_BYTES / stride_bytes(inbox);
+	size_t buffers =
+		slotted ? inbox->receives : workload_area_bytes(work) / stride_bytes(inbox);
 
 	buffers = RTE_MIN(buffers, (size_t)inbox->receives);
 	inbox->memory_bytes = stride_bytes(inbox) * RTE_MAX(buffers, (size_t)1);
@@ -58,7 +64,7 @@ int inbox_open(struct inbox *inbox, struct weft_channel *channel, void *context)
 {
 	struct reposts one;
 
-	inbox->memory = payload_alloc(inbox->memory_bytes);
+	inbox->memory = payload_alloc(inbox->memory_bytes, inbox->misalign_bytes);
 	if (inbox->memory == NULL)
 		return -ENOMEM;
 

@@ -14,6 +14,7 @@ struct inbox {
 	uint32_t receives;           /* 0 when the work brings no messages. */
 	uint8_t *memory;
 	size_t memory_bytes;
+	uint32_t misalign_bytes;
 };
 
 /* Receives on their way back to their queues, so that one post takes them all. */
@@ -24,7 +25,12 @@ struct reposts {
 
 /* Size an inbox for up to depth unread messages of this size. This allocates nothing. */
 void inbox_plan(struct inbox *inbox, const struct workload *work, uint32_t message_bytes,
-		uint32_t depth, uint32_t max_receives);
+		uint32_t depth, uint32_t max_receives, bool tagged);
+
+static inline bool is_message(const struct weft_completion *completion)
+{
+	return completion->op == WEFT_OP_RECV || completion->op == WEFT_OP_RECV_TAGGED;
+}
 
 /*
  * Open the queue and post the receives. Returns 0 or a negative errno. If receive.qp is set

@@ -14,10 +14,8 @@ enum order lane_take_order(struct lane *lane)
 
 	if (order == atomic_load_explicit(&lane->obeyed, memory_order_relaxed))
 		return ORDER_NONE;
-	if (order == ORDER_CONNECT) {
-		lane->tally.fetches = 0;
-		lane->tally.fetch_digest = 0;
-	}
+	if (order == ORDER_CONNECT)
+		lane->tally = (struct tally){.prepared_ns = clock_ns()};
 	lane->tally.raw_frames_sent = 0;
 	lane->quota = lane->share.count;
 	lane->tally.start_ns = clock_ns();

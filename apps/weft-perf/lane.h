@@ -35,6 +35,8 @@ struct share {
 struct tally {
 	uint64_t start_ns;
 	uint64_t end_ns;
+	uint64_t prepared_ns; /* When it had its buffers, and began to connect. */
+	uint64_t register_ns; /* How long registering them took. */
 	uint64_t raw_frames_sent;
 	/* Checked fetch-adds since connecting, and the sum of their scrambled results. */
 	uint64_t fetches;

@@ -7,7 +7,7 @@ endif
 components += {'weft-perf': true}
 man_pages += {'weft-perf': 'measure and check the speed of Weft'}
 
-weft_perf_deps = [app_dep]
+weft_perf_deps = [app_dep, cc.find_library('rte_net_ring', dirs: dpdk_dep.get_variable('libdir'))]
 weft_perf = executable('weft-perf',
         files(
             'action.c',
@@ -18,17 +18,20 @@ weft_perf = executable('weft-perf',
             'crew.c',
             'endpoint.c',
             'guest.c',
+            'hello.c',
             'inbox.c',
             'lane.c',
             'main.c',
             'options.c',
             'payload.c',
+            'plan.c',
             'plan_text.c',
             'port_pair.c',
             'pump.c',
             'raw_client.c',
             'raw_server.c',
             'report.c',
+            'request.c',
             'run.c',
             'script.c',
             'server.c',

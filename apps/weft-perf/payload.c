@@ -6,6 +6,7 @@
 #include <endian.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define WORD_BYTES sizeof(uint64_t)
 
@@ -14,18 +15,20 @@ static size_t mapped_bytes(size_t bytes)
 	return bytes == 0 ? 1 : bytes;
 }
 
-uint8_t *payload_alloc(size_t bytes)
+uint8_t *payload_alloc(size_t bytes, uint32_t misalign_bytes)
 {
-	uint8_t *payload = mmap(NULL, mapped_bytes(bytes), PROT_READ | PROT_WRITE,
+	uint8_t *payload = mmap(NULL, misalign_bytes + mapped_bytes(bytes), PROT_READ | PROT_WRITE,
 				MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
-	return payload == MAP_FAILED ? NULL : payload;
+	return payload == MAP_FAILED ? NULL : payload + misalign_bytes;
 }
 
 void payload_free(uint8_t *payload, size_t bytes)
 {
+	size_t misalign_bytes = (uintptr_t)payload % (size_t)getpagesize();
+
 	if (payload != NULL)
-		munmap(payload, mapped_bytes(bytes));
+		munmap(payload - misalign_bytes, misalign_bytes + mapped_bytes(bytes));
 }
 
 static uint64_t pattern_word(uint64_t start, size_t offset)

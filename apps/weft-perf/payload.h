@@ -16,8 +16,11 @@ static inline uint64_t scramble(uint64_t value)
 	return value ^ (value >> 31);
 }
 
-/* Zeroed pages that are all present, so that no run times page faults. NULL if there are none. */
-uint8_t *payload_alloc(size_t bytes);
+/*
+ * Zeroed memory that starts so far into a page. It is all present, so that no run times page
+ * faults. NULL if there is none.
+ */
+uint8_t *payload_alloc(size_t bytes, uint32_t misalign_bytes);
 void payload_free(uint8_t *payload, size_t bytes);
 
 /* The pattern differs with the seed and the position, and not with the host's byte order. */

@@ -3,13 +3,19 @@
 /* The sizes and operations of a plan, as people type them. */
 #include "plan_text.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
+#include <weft.h>
+
 #define MAX_WEIGHT 100
 
-enum status parse_sizes(const char *option, const char *text, struct plan *plan)
+enum status parse_sizes(const char *option, const char *text, void *place)
 {
+	struct plan *plan = place;
+
+	plan->size_count = 0;
 	for (const char *next = text;; next++) {
 		uint64_t first = 0;
 
@@ -56,8 +62,9 @@ static const char *scan_part(const char *text, enum op *op, uint64_t *weight)
 	return text != NULL && *text == '%' ? text + 1 : text;
 }
 
-enum status parse_op(const char *option, const char *text, struct plan *plan)
+enum status parse_op(const char *option, const char *text, void *place)
 {
+	struct workload *work = place;
 	struct mix mix = {0};
 	unsigned parts = 0;
 
@@ -69,22 +76,44 @@ enum status parse_op(const char *option, const char *text, struct plan *plan)
 		if (next == NULL || (*next != ',' && *next != '\0') || weight == 0)
 			return complain(
 				STATUS_USAGE,
-				"%s takes rpc, send, write, read, fetch-add, raw, or a mix with "
-				"weights from 1 to %d such as read:7,write:3, not \"%s\"",
+				"%s takes rpc, send, write, read, fetch-add, atomic, raw, or a mix "
+				"with weights from 1 to %d such as read:7,write:3, not \"%s\"",
 				option, MAX_WEIGHT, text);
 		if (++parts == 1 && *next == '\0') {
-			plan->op = op;
-			plan->mix = mix;
+			work->op = op;
+			work->mix = mix;
 			return STATUS_OK;
 		}
-		if (op == OP_RAW || mix.weights[op] != 0)
+		if (op >= MIXABLE_OPS || mix.weights[op] != 0)
 			return complain(STATUS_USAGE, "%s can't mix %s%s, as \"%s\" does", option,
-					op_names[op], op == OP_RAW ? "" : " in twice", text);
+					op_names[op], op >= MIXABLE_OPS ? "" : " in twice", text);
 		mix.weights[op] = (uint8_t)weight;
 		if (*next == '\0')
 			break;
 	}
-	plan->op = OP_MIX;
-	plan->mix = mix;
+	work->op = OP_MIX;
+	work->mix = mix;
 	return STATUS_OK;
+}
+
+enum status parse_atomic(const char *option, const char *text, void *place)
+{
+	struct workload *work = place;
+
+	for (unsigned kind = 0; kind < WEFT_ATOMIC_OP_COUNT * WEFT_ATOMIC_TYPE_COUNT; kind++) {
+		struct weft_atomic_info info = {.struct_bytes = sizeof(info)};
+		char name[OP_NAME_BYTES];
+
+		work->atomic_op = (uint8_t)(kind / WEFT_ATOMIC_TYPE_COUNT);
+		work->atomic_type = (uint8_t)(kind % WEFT_ATOMIC_TYPE_COUNT);
+		if (weft_atomic_query(work->atomic_op, work->atomic_type, &info) != 0)
+			continue;
+		snprintf(name, sizeof(name), "%s:%s", info.op_name, info.type_name);
+		work->op = OP_ATOMIC;
+		if (strcasecmp(name, text) == 0)
+			return STATUS_OK;
+	}
+	return complain(STATUS_USAGE,
+			"%s takes a pair from weft-info --atomics, such as min:double, not \"%s\"",
+			option, text);
 }

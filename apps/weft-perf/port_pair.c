@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Two memif ports that are joined to each other, for running both ends in one process. */
+/* Two in-memory ports that are joined to each other, for running both ends in one process. */
 #include "port_pair.h"
 
 #include <inttypes.h>
@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include <rte_dev.h>
+#include <rte_eth_ring.h>
 #include <rte_ethdev.h>
 
 #define PAIR_PREFIX "net_memif_perf_"
@@ -16,6 +17,7 @@ enum {
 	MEMIF_DEFAULT_BUFFER_BYTES = 2048,
 	/* The Ethernet header, with room to spare. */
 	MEMIF_OVERHEAD_BYTES = 128,
+	RING_FRAMES = 1024,
 };
 
 static enum status make_memif(const char *role, uint64_t pair, unsigned mtu,
@@ -36,8 +38,8 @@ static enum status make_memif(const char *role, uint64_t pair, unsigned mtu,
 	return STATUS_OK;
 }
 
-enum status port_pair_make(unsigned mtu, char server[DEVICE_NAME_BYTES],
-			   char client[DEVICE_NAME_BYTES])
+enum status port_pair_make_memif(unsigned mtu, char server[DEVICE_NAME_BYTES],
+				 char client[DEVICE_NAME_BYTES])
 {
 	uint64_t pair;
 
@@ -46,6 +48,40 @@ enum status port_pair_make(unsigned mtu, char server[DEVICE_NAME_BYTES],
 	enum status status = make_memif("server", pair, mtu, server);
 
 	return status != STATUS_OK ? status : make_memif("client", pair, mtu, client);
+}
+
+static bool make_rings(const char *role, struct rte_ring **rings, unsigned queues)
+{
+	for (unsigned i = 0; i < queues; i++) {
+		char name[RTE_RING_NAMESIZE];
+
+		snprintf(name, sizeof(name), "to_%s_%u", role, i);
+		rings[i] = rte_ring_create(name, RING_FRAMES, SOCKET_ID_ANY,
+					   RING_F_SP_ENQ | RING_F_SC_DEQ);
+		if (rings[i] == NULL)
+			return false;
+	}
+	return true;
+}
+
+enum status port_pair_make_rings(unsigned queues, char server[DEVICE_NAME_BYTES],
+				 char client[DEVICE_NAME_BYTES])
+{
+	struct rte_ring *to_server[RTE_PMD_RING_MAX_RX_RINGS];
+	struct rte_ring *to_client[RTE_PMD_RING_MAX_RX_RINGS];
+	unsigned socket = rte_socket_id();
+
+	if (queues > RTE_PMD_RING_MAX_RX_RINGS)
+		return complain(STATUS_USAGE, "rings serve at most %d engines",
+				RTE_PMD_RING_MAX_RX_RINGS);
+	if (!make_rings("server", to_server, queues) || !make_rings("client", to_client, queues) ||
+	    rte_eth_from_rings("server", to_server, queues, to_client, queues, socket) < 0 ||
+	    rte_eth_from_rings("client", to_client, queues, to_server, queues, socket) < 0)
+		return complain(STATUS_FAILED, "can't make the ring ports: %s",
+				rte_strerror(rte_errno));
+	snprintf(server, DEVICE_NAME_BYTES, "dpdk:net_ring_server");
+	snprintf(client, DEVICE_NAME_BYTES, "dpdk:net_ring_client");
+	return STATUS_OK;
 }
 
 void port_pair_part(void)

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Two memif ports that are joined to each other, for running both ends in one process. */
+/* Two in-memory ports that are joined to each other, for running both ends in one process. */
 #ifndef PERF_PORT_PAIR_H
 #define PERF_PORT_PAIR_H
 
 #include "eal.h"
 
-/* Make two ports that are joined in memory. Open the server's first. */
-enum status port_pair_make(unsigned mtu, char server[DEVICE_NAME_BYTES],
-			   char client[DEVICE_NAME_BYTES]);
+/* Each makes two ports and gives their names. Open the server's first. */
+enum status port_pair_make_memif(unsigned mtu, char server[DEVICE_NAME_BYTES],
+				 char client[DEVICE_NAME_BYTES]);
+enum status port_pair_make_rings(unsigned queues, char server[DEVICE_NAME_BYTES],
+				 char client[DEVICE_NAME_BYTES]);
 
-/* Part them, if they were made. Closing either would otherwise wait for the other to be polled. */
+/* Part the memif ports, if they were made. Closing either would otherwise wait for the other to be
+ * polled. */
 void port_pair_part(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include <rte_branch_prediction.h>
 
 #include "client.h"
+#include "payload.h"
 #include "ticks.h"
 
 /* A signalled request's id is how many requests it speaks for, and this mark if it is timed. */
@@ -22,6 +23,27 @@ struct harvest {
 	bool timed;
 };
 
+static void aim(struct client *client, uint32_t index, uint32_t place)
+{
+	const struct share *share = &client->lane.share;
+	struct pump *pump = &client->pump;
+	size_t size_bytes = share->work.size_bytes;
+	uint64_t remote_place = (uint64_t)share->index * pump->places + place;
+
+	/* All fetch-adds are of one word. */
+	client_aim(client, &pump->requests[index], place * size_bytes,
+		   share->work.op == OP_FETCH_ADD ? 0 : remote_place * size_bytes,
+		   pump->iovs[index]);
+}
+
+static __rte_noinline void roam(struct client *client, uint32_t count)
+{
+	struct pump *pump = &client->pump;
+
+	for (uint32_t i = BATCH - count; i < BATCH; i++)
+		aim(client, i, (uint32_t)((scramble(pump->choice++) >> 32) * pump->places >> 32));
+}
+
 /* A batch is the last count of the requests. now_ticks is 0 unless the clock was just read. */
 static inline void ready_batch(struct client *client, uint32_t count, uint64_t now_ticks)
 {
@@ -31,6 +53,8 @@ static inline void ready_batch(struct client *client, uint32_t count, uint64_t n
 	if (client->lane.share.qps > 1)
 		for (uint32_t i = BATCH - count; i < BATCH; i++)
 			pump->requests[i].qp = client_next_qp(client);
+	if (unlikely(pump->roaming))
+		roam(client, count);
 	last->id = pump->vouching ? count : 1;
 	last->flags = pump->last_flags;
 	if (!pump->timing) {
@@ -160,20 +184,24 @@ void pump_start(struct client *client)
 	const struct share *share = &client->lane.share;
 	const struct workload *work = &share->work;
 	struct pump *pump = &client->pump;
-	uint32_t places = workload_places(work);
 	bool replies = work->op == OP_RPC;
 
-	/* A completion only vouches for earlier requests of its own QP. */
-	*pump = (struct pump){.vouching = !replies && share->qps == 1, .batch = BATCH};
+	*pump = (struct pump){
+		/* A completion only vouches for earlier requests of its own QP, and untagged ones.
+		 */
+		.vouching = !replies && share->qps == 1 && !work->tagged,
+		.batch = BATCH,
+		.places = workload_places(work),
+		.roaming = work->span_bytes != 0,
+		.choice = pump->choice,
+	};
 	if (pump->vouching && share->depth < BATCHES_IN_FLIGHT * BATCH)
 		pump->batch = RTE_MAX(share->depth / BATCHES_IN_FLIGHT, 1U);
 	for (uint32_t i = 0; i < BATCH; i++) {
-		size_t offset = (size_t)(i % places) * work->size_bytes;
 		struct weft_request *request = &pump->requests[i];
 
-		*request =
-			client_request(client, work->op, offset,
-				       (uint64_t)share->index * places * work->size_bytes + offset);
+		*request = client_request(client, work->op);
+		aim(client, i, i % pump->places);
 		request->id = 1;
 		request->qp = client->qps[0];
 		request->flags |= replies || pump->vouching ? WEFT_QUIET : 0;

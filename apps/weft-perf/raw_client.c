@@ -212,12 +212,12 @@ enum status raw_check_sizes(const struct endpoint *end, const struct plan *plan)
 	uint32_t least = end->device->framing_bytes + sizeof(struct raw_header);
 	uint32_t most = end->device->framing_bytes + end->device->packet_bytes;
 
-	for (unsigned i = 0; i < plan->size_count; i++)
-		if (plan->sizes_bytes[i] < least || plan->sizes_bytes[i] > most)
+	for (unsigned i = 0; i < plan_runs(plan); i++)
+		if (plan_size_bytes(plan, i) < least || plan_size_bytes(plan, i) > most)
 			return complain(STATUS_USAGE,
 					"a raw frame on %s has %" PRIu32 " to %" PRIu32
 					" bytes, not %" PRIu32 ": change --size or --mtu",
-					end->device->name, least, most, plan->sizes_bytes[i]);
+					end->device->name, least, most, plan_size_bytes(plan, i));
 	return STATUS_OK;
 }
 

@@ -186,8 +186,8 @@ static void print_json_members(FILE *out, const struct report *report, const str
 		",\"packet_bytes\":%" PRIu32 ",\"op\":\"%s\",\"size\":%" PRIu32
 		",\"depth\":%" PRIu32 ",\"qps\":%" PRIu32 ",\"engines\":%" PRIu32
 		",\"mode\":\"%s\",\"verified\":%s",
-		report->packet_bytes, workload_name(work->op, &work->mix, name), work->size_bytes,
-		work->depth, work->qps, work->lanes, mode_name(report),
+		report->packet_bytes, workload_name(work, name), work->size_bytes, work->depth,
+		work->qps, work->lanes, mode_name(report),
 		work->verify && result->errors == 0 ? "true" : "false");
 	fprintf(out,
 		",\"direction\":\"%s\",\"setup_seconds\":%.6f,\"seconds\":%.9f,\"ops\":%" PRIu64
@@ -202,6 +202,12 @@ static void print_json_members(FILE *out, const struct report *report, const str
 		",\"packets\":%" PRIu64 ",\"retransmits\":%" PRIu64 ",\"lost_frames\":%" PRIu64
 		",\"errors\":%" PRIu64,
 		result->packets, result->retransmits, result->lost_frames, result->errors);
+	fprintf(out, ",\"connect_seconds\":%.9f,\"close_seconds\":%.9f", result->connect_s,
+		result->close_s);
+	if (work->registered)
+		fprintf(out, ",\"register_seconds\":%.9f", result->register_s);
+	if (result->pause_cpu != 0)
+		fprintf(out, ",\"pause_cpu\":%.6f", result->pause_cpu);
 	if (work->op == OP_MIX)
 		print_json_mix(out, result);
 	if (report->options->histogram)
@@ -267,7 +273,7 @@ static void print_heading(const struct report *report, const struct result *resu
 	char name[OP_NAME_BYTES];
 
 	printf("%s%s over %s, %" PRIu32 "-byte packets", work->verify ? "verified " : "",
-	       workload_name(work->op, &work->mix, name), report->device, report->packet_bytes);
+	       workload_name(work, name), report->device, report->packet_bytes);
 	if (work->op != OP_RAW)
 		printf(", %" PRIu32 " %s engine%s, %" PRIu32 " QP%s set up in %.3f s", work->lanes,
 		       mode_name(report), work->lanes == 1 ? "" : "s", work->qps,
@@ -301,11 +307,16 @@ enum status report_result(struct report *report, const struct result *result)
 		if (!report->has_heading)
 			print_heading(report, result);
 		print_row(result);
+		if (result->work.registered)
+			printf("registered in %.1f us\n", result->register_s * 1e6);
+		if (result->pause_cpu != 0)
+			printf("%.2f%% of a CPU while idle\n", result->pause_cpu * 100);
 		if (options->histogram)
 			report_histogram(stdout, result);
 		/* Rows share a heading only if nothing comes between them. */
 		report->has_heading = !options->histogram && options->stats_period_ns == 0 &&
-				      options->listen == NULL && !options_want_console(options);
+				      options->listen == NULL && !options_want_console(options) &&
+				      !result->work.registered && result->pause_cpu == 0;
 	}
 	if (fflush(stdout) != 0)
 		return complain(STATUS_FAILED, "can't write the results: %s", strerror(errno));

@@ -14,6 +14,10 @@ struct result {
 	struct workload work;
 	bool reverse; /* It is the server's half of two-way work. */
 	double setup_s;
+	double connect_s;
+	double register_s;
+	double close_s;
+	double pause_cpu; /* The CPUs that the process kept busy; 0 with no pause. */
 	double seconds;
 	uint64_t ops;
 	uint64_t mixed_ops[MIXABLE_OPS];

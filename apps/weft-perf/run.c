@@ -35,32 +35,24 @@ static void share_out(struct run *run, uint32_t size_bytes, uint64_t session)
 	const struct plan *plan = &run->plan;
 	const struct side *side = run->side;
 	struct workload *work = &run->result.work;
-	uint32_t depth = workload_default_depth(plan->op, size_bytes);
+	uint32_t depth = workload_default_depth(plan->work.op, size_bytes);
 	bool two_way = side->server_count != 0 && !run->result.reverse;
 
 	if (run->team->raw)
 		depth = RTE_MIN(depth, raw_max_depth(side->end));
-	*work = (struct workload){
-		.session = session,
-		.op = plan->op,
-		.mix = plan->mix,
-		.size_bytes = size_bytes,
-		.depth = plan->depth != 0 ? plan->depth : RTE_MAX(depth, side->lane_count),
-		.lanes = RTE_MIN(side->lane_count, plan->qps),
-		.qps = plan->qps,
-		.back_port =
-			two_way ? side->end->device->queues[side->servers[0]->engine]->port : 0,
-		.swap_bytes = plan->swap_bytes,
-		.zeros = plan->zeros,
-		.verify = plan->verify,
-		.single_receives = plan->single_receives,
-	};
+	*work = plan->work;
+	work->session = session;
+	work->size_bytes = size_bytes;
+	if (work->depth == 0)
+		work->depth = RTE_MAX(depth, side->lane_count);
+	work->lanes = RTE_MIN(side->lane_count, work->qps);
 	work->lanes = RTE_MIN(work->lanes, work->depth);
+	work->back_port = two_way ? side->end->device->queues[side->servers[0]->engine]->port : 0;
 	for (uint32_t i = 0; i < work->lanes; i++)
 		side->lanes[i]->share = (struct share){
 			.work = *work,
 			.index = i,
-			.qps = (uint32_t)part_of(plan->qps, work->lanes, i),
+			.qps = (uint32_t)part_of(work->qps, work->lanes, i),
 			.depth = (uint32_t)part_of(work->depth, work->lanes, i),
 			.first_slot = (uint32_t)part_start(work->depth, work->lanes, i),
 		};
@@ -139,6 +131,14 @@ static void give_order(const struct run *run, enum order order, uint64_t count)
 	}
 }
 
+static uint64_t process_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
 static void enter(struct run *run, enum phase phase)
 {
 	run->phase = phase;
@@ -148,6 +148,8 @@ static void enter(struct run *run, enum phase phase)
 		give_order(run, ORDER_CONNECT, 0);
 	} else if (phase == PHASE_WARM_UP) {
 		give_order(run, ORDER_WARM_UP, FOREVER);
+	} else if (phase == PHASE_PAUSE) {
+		run->pause_cpu_ns = process_cpu_ns();
 	} else if (phase == PHASE_MEASURE) {
 		run->start_ticks = clock_ticks();
 		endpoints_count(run->team->ends, &run->start_packets, &run->start_retransmits);
@@ -163,6 +165,8 @@ static bool time_is_up(const struct run *run, uint64_t elapsed_ns)
 
 	if (run->phase == PHASE_WARM_UP)
 		return elapsed_ns >= plan->warmup_ns;
+	if (run->phase == PHASE_PAUSE)
+		return elapsed_ns >= plan->pause_ns;
 	return plan->count == 0 && plan->run_ns != 0 && elapsed_ns >= plan->run_ns;
 }
 
@@ -170,7 +174,7 @@ static bool time_is_up(const struct run *run, uint64_t elapsed_ns)
 static bool watch_lanes(struct run *run, uint64_t elapsed_ns)
 {
 	bool stop = run->stopping || interrupted() || time_is_up(run, elapsed_ns);
-	bool busy = false;
+	bool busy = run->phase == PHASE_PAUSE && !stop;
 
 	for (uint32_t i = 0; i < run->result.work.lanes; i++) {
 		struct lane *lane = run->side->lanes[i];
@@ -256,10 +260,42 @@ static void conclude(struct run *run)
 		}
 		run->status = check_fetches(run);
 	}
-	result.errors = run->status != STATUS_OK;
 	run->result = result;
+	run->measured = true;
+}
 
-	enum status reported = report_result(run->report, &result);
+static void note_setup(struct run *run)
+{
+	struct result *result = &run->result;
+
+	result->setup_s = span_s(run);
+	for (uint32_t i = 0; i < result->work.lanes; i++) {
+		const struct tally *tally = &run->side->lanes[i]->tally;
+
+		result->connect_s = RTE_MAX(result->connect_s,
+					    (double)(tally->end_ns - tally->prepared_ns) / 1e9);
+		result->register_s += (double)tally->register_ns / 1e9;
+	}
+}
+
+/* Note what the phase has measured. The result goes out after the last that measures anything. */
+static void leave(struct run *run, uint64_t elapsed_ns)
+{
+	if (run->phase == PHASE_MEASURE)
+		conclude(run);
+	else if (run->phase == PHASE_PAUSE)
+		run->result.pause_cpu =
+			(double)(process_cpu_ns() - run->pause_cpu_ns) / (double)elapsed_ns;
+	else if (run->phase == PHASE_CONNECT && run->status == STATUS_OK)
+		note_setup(run);
+	else if (run->phase == PHASE_CLOSE && run->status == STATUS_OK)
+		run->result.close_s = span_s(run);
+	if (!run->measured || (run->phase == PHASE_MEASURE && run->status == STATUS_OK))
+		return;
+	run->measured = false;
+	run->result.errors = run->status != STATUS_OK;
+
+	enum status reported = report_result(run->report, &run->result);
 
 	if (run->status == STATUS_OK)
 		run->status = reported;
@@ -267,13 +303,17 @@ static void conclude(struct run *run)
 
 static enum phase next_phase(const struct run *run)
 {
+	enum phase next = run->phase + 1;
+
 	if (run->status != STATUS_OK || run->phase == PHASE_PART)
 		return PHASE_IDLE;
-	if (run->phase == PHASE_CONNECT && run->plan.op == OP_RAW && !run->team->raw)
+	if (run->phase == PHASE_CONNECT && run->plan.work.op == OP_RAW && !run->team->raw)
 		return PHASE_CLOSE;
-	if (run->phase == PHASE_MEET && run->plan.warmup_ns == 0)
-		return PHASE_MEASURE;
-	return run->phase + 1;
+	if (next == PHASE_WARM_UP && run->plan.warmup_ns == 0)
+		next++;
+	if (next == PHASE_PAUSE && run->plan.pause_ns == 0)
+		next++;
+	return next;
 }
 
 void run_tick(struct run *run)
@@ -299,10 +339,7 @@ void run_tick(struct run *run)
 			show_progress(run, now_ns);
 		return;
 	}
-	if (run->phase == PHASE_CONNECT && run->status == STATUS_OK)
-		run->result.setup_s = span_s(run);
-	if (run->phase == PHASE_MEASURE)
-		conclude(run);
+	leave(run, elapsed_ns);
 	enter(run, next_phase(run));
 }
 
@@ -324,18 +361,7 @@ void run_start_reverse(struct run *run, struct team *team, const struct workload
 		.team = team,
 		.side = &team->server,
 		.report = report,
-		.plan =
-			{
-				.op = asked->op,
-				.mix = asked->mix,
-				.depth = asked->depth,
-				.qps = asked->qps,
-				.warmup_ns = report->options->plan.warmup_ns,
-				.swap_bytes = asked->swap_bytes,
-				.zeros = asked->zeros,
-				.verify = asked->verify,
-				.single_receives = asked->single_receives,
-			},
+		.plan = {.work = *asked, .warmup_ns = report->options->plan.warmup_ns},
 		.result.reverse = true,
 	};
 	share_out(run, asked->size_bytes, asked->session);

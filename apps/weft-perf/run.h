@@ -13,6 +13,7 @@ enum phase {
 	PHASE_CONNECT,
 	PHASE_MEET, /* Two-way work: until the server has connected back. */
 	PHASE_WARM_UP,
+	PHASE_PAUSE,
 	PHASE_MEASURE,
 	PHASE_CLOSE,
 	PHASE_PART, /* Two-way work: until the server has finished too. */
@@ -28,16 +29,18 @@ struct run {
 	enum status status; /* After a failure, its lanes are of no more use. */
 	bool stopping;      /* Set it to end the work early, and well. */
 	uint64_t phase_start_ns;
-	uint64_t calm_ns; /* When there was last no signal. */
+	uint64_t calm_ns;      /* When there was last no signal. */
+	uint64_t pause_cpu_ns; /* The process's CPU time when the pause began. */
+	bool measured;
 	uint64_t start_ticks;
 	/* The counters when measuring began. */
 	uint64_t start_packets;
 	uint64_t start_retransmits;
-	struct result result; /* Complete once measuring is over. */
+	struct result result; /* Complete once the QPs have closed. */
 	struct result shown;  /* At the end of the last period. */
 };
 
-/* Start to connect, warm up, measure, report and close. Raw work with a context only connects. */
+/* Start to connect, warm up, measure, close and report. Raw work with a context only connects. */
 void run_start(struct run *run, struct team *team, const struct plan *plan, uint32_t size_bytes,
 	       struct report *report);
 

@@ -110,7 +110,7 @@ static void check_and_answer(struct server *server, const struct weft_completion
 	const struct workload *work = &guest->session->work;
 	enum op op = workload_op_of(work, arrival->immediate);
 
-	if (arrival->op == WEFT_OP_RECV && op != OP_RPC)
+	if (is_message(arrival) && op != OP_RPC)
 		inbox_recycle(&guest->inbox, arrival->id, &server->reposts);
 	if (!workload_answers(work, op))
 		return;
@@ -121,7 +121,7 @@ static void check_and_answer(struct server *server, const struct weft_completion
 		answer->immediate |= TICKET_WRONG_BYTES;
 	answer->source = guest->session->memory;
 	answer->length_bytes = 0;
-	if (arrival->op != WEFT_OP_RECV || op != OP_RPC)
+	if (!is_message(arrival) || op != OP_RPC)
 		return;
 	/* The echo holds the receive's buffer until its own completion. */
 	answer->id = arrival->id;
@@ -164,8 +164,7 @@ static __rte_noinline void handle(struct server *server, int count)
 		const struct weft_completion *message = &server->completions[i];
 		const struct guest *guest = message->context;
 
-		if (unlikely(message->op != WEFT_OP_RECV || message->status != 0 ||
-			     guest->slotted)) {
+		if (unlikely(!is_message(message) || message->status != 0 || guest->slotted)) {
 			server->reply_count = replies;
 			handle_rarity(server, message);
 			replies = server->reply_count;
@@ -208,6 +207,7 @@ struct task *server_create(struct sessions *sessions, uint32_t engine, enum weft
 		.task = {.step = server_step, .ctx = sessions->ctx, .engine = engine},
 		.lobby.sessions = sessions,
 	};
+	server->task.channel = &server->lobby.channel;
 	for (int i = 0; i < BATCH; i++)
 		server->replies[i].op = WEFT_OP_SEND;
 	if (weft_channel_open(sessions->ctx, &attr, &server->lobby.channel) != 0 ||

@@ -39,8 +39,8 @@ static void log_event(const struct sessions *sessions, const struct session *ses
 	char name[OP_NAME_BYTES];
 
 	if (sessions->logging && work->op != OP_RAW)
-		say("%s, %s of %" PRIu32 " B: %s", session->peer,
-		    workload_name(work->op, &work->mix, name), work->size_bytes, event);
+		say("%s, %s of %" PRIu32 " B: %s", session->peer, workload_name(work, name),
+		    work->size_bytes, event);
 }
 
 static size_t memory_bytes(const struct workload *work)
@@ -54,17 +54,18 @@ static size_t charge_bytes(const struct workload *work)
 {
 	size_t reverse_bytes =
 		(size_t)REVERSE_BUFFERS_PER_REQUEST * work->size_bytes * work->depth +
-		(size_t)AREA_BYTES * REVERSE_BUFFERS_PER_REQUEST * work->lanes;
+		workload_area_bytes(work) * REVERSE_BUFFERS_PER_REQUEST * work->lanes;
 
 	return memory_bytes(work) + (work->back_port != 0 ? reverse_bytes : 0);
 }
 
 static bool register_region(struct weft_context *ctx, struct session *session)
 {
-	static const uint32_t rights[MIXABLE_OPS] = {
+	static const uint32_t rights[OP_COUNT] = {
 		[OP_WRITE] = WEFT_ACCESS_WRITE,
 		[OP_READ] = WEFT_ACCESS_READ,
 		[OP_FETCH_ADD] = WEFT_ACCESS_ATOMIC,
+		[OP_ATOMIC] = WEFT_ACCESS_ATOMIC,
 	};
 	struct weft_mr_attr attr = {
 		.struct_bytes = sizeof(attr),
@@ -72,7 +73,7 @@ static bool register_region(struct weft_context *ctx, struct session *session)
 		.length_bytes = session->memory_bytes,
 	};
 
-	for (enum op op = 0; op < MIXABLE_OPS; op++)
+	for (enum op op = 0; op < OP_COUNT; op++)
 		if (workload_has(&session->work, op))
 			attr.access |= rights[op];
 	if (attr.access == 0)
@@ -98,10 +99,10 @@ static struct session *create(struct weft_context *ctx, const struct workload *w
 	if (session == NULL)
 		return NULL;
 	session->work = *work;
-	workload_encode(work, session->hello);
+	hello_encode(work, session->hello);
 	snprintf(session->peer, sizeof(session->peer), "%s", peer);
 	session->memory_bytes = memory_bytes(work);
-	session->memory = payload_alloc(session->memory_bytes);
+	session->memory = payload_alloc(session->memory_bytes, work->misalign_bytes);
 	session->layout = workload_region(work);
 	if (session->memory != NULL && (!work->zeros || work->verify))
 		payload_fill(session->memory + session->layout.read_offset,
@@ -119,7 +120,7 @@ static struct session *find(const struct sessions *sessions, const struct worklo
 {
 	uint8_t hello[HELLO_BYTES];
 
-	workload_encode(work, hello);
+	hello_encode(work, hello);
 	for (struct session *session = LIST_FIRST(&sessions->all); session != NULL;
 	     session = LIST_NEXT(session, link))
 		if (memcmp(session->hello, hello, sizeof(hello)) == 0)

@@ -10,8 +10,8 @@
 
 #include <weft.h>
 
+#include "hello.h"
 #include "process.h"
-#include "workload.h"
 
 /* The outcome of a session whose QPs were all drained. */
 #define OUTCOME_DONE "done"

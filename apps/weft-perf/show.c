@@ -33,14 +33,14 @@ bool show_config(struct console *console, const char *value)
 	char depth[16] = "auto";
 
 	(void)value;
-	if (plan->depth != 0)
-		snprintf(depth, sizeof(depth), "%" PRIu32, plan->depth);
+	if (plan->work.depth != 0)
+		snprintf(depth, sizeof(depth), "%" PRIu32, plan->work.depth);
 	if (options->listen == NULL)
 		fprintf(console->out,
 			"op      %s\nsize    %" PRIu32 "\ndepth   %s\nqps     %" PRIu32
 			"\nverify  %s\n",
-			workload_name(plan->op, &plan->mix, name), plan_size_bytes(plan), depth,
-			plan->qps, plan->verify ? "on" : "off");
+			workload_name(&plan->work, name), console_size_bytes(plan), depth,
+			plan->work.qps, plan->work.verify ? "on" : "off");
 	fprintf(console->out, "fault   %s\n",
 		strcmp(options->fault, HARMLESS_FAULT) == 0 ? "none" : options->fault);
 	return true;

@@ -65,6 +65,7 @@ static bool add_tasks(struct team *team)
 
 static enum status put_to_work(struct team *team)
 {
+	const struct options *options = team->ends->client.options;
 	struct task *tasks[2 * WEFT_MAX_ENGINES];
 	unsigned count = 0;
 
@@ -81,8 +82,8 @@ static enum status put_to_work(struct team *team)
 		if (i < team->server.lane_count)
 			tasks[count++] = &team->server.lanes[i]->task;
 	}
-	team->crew = crew_start(tasks, count,
-				team->raw ? WEFT_MODE_INLINE : team->ends->client.options->mode);
+	team->crew = crew_start(tasks, count, team->raw ? WEFT_MODE_INLINE : options->mode,
+				options->sleep);
 	return team->crew != NULL ? STATUS_OK : STATUS_FAILED;
 }
 

@@ -3,45 +3,126 @@
 /* The work of one run, as both ends understand it. */
 #include "workload.h"
 
-#include <endian.h>
 #include <stdio.h>
-#include <string.h>
 
 #include <rte_common.h>
 
 #include <weft.h>
 
-enum {
-	HELLO_VERIFY = 1 << 0,
-	HELLO_SINGLE_RECEIVES = 1 << 1,
-	HELLO_ZEROS = 1 << 2,
-};
-
-/* Little-endian. */
-struct hello {
-	char magic[8];
-	uint64_t session;
-	uint32_t size_bytes;
-	uint32_t depth;
-	uint32_t lanes;
-	uint16_t op;
-	uint16_t flags;
-	uint32_t qps;
-	uint32_t back_port;
-	struct mix mix;
-	uint8_t swap_bytes;
-	uint8_t reserved[2];
-};
-
-_Static_assert(sizeof(struct hello) == HELLO_BYTES, "a hello has no padding");
-
-static const char magic[8] = "wperf/2";
-
 const char *const op_names[OP_COUNT] = {
-	[OP_RPC] = "rpc",   [OP_SEND] = "send",           [OP_WRITE] = "write",
-	[OP_READ] = "read", [OP_FETCH_ADD] = "fetch-add", [OP_RAW] = "raw",
+	[OP_RPC] = "rpc",
+	[OP_SEND] = "send",
+	[OP_WRITE] = "write",
+	[OP_READ] = "read",
+	[OP_FETCH_ADD] = "fetch-add",
+	[OP_RAW] = "raw",
+	[OP_ATOMIC] = "atomic",
 	[OP_MIX] = "mix",
 };
+
+static unsigned total_weight(const struct mix *mix)
+{
+	unsigned total = 0;
+
+	for (unsigned op = 0; op < MIXABLE_OPS; op++)
+		total += mix->weights[op];
+	return total;
+}
+
+/* All zeros if there is no such atomic. */
+static struct weft_atomic_info atomic_of(const struct workload *work)
+{
+	struct weft_atomic_info info = {.struct_bytes = sizeof(info)};
+
+	if (weft_atomic_query(work->atomic_op, work->atomic_type, &info) != 0)
+		return (struct weft_atomic_info){0};
+	return info;
+}
+
+static const char *atomic_flaw(const struct workload *work)
+{
+	const struct weft_atomic_info atomic = atomic_of(work);
+
+	if (work->swap_bytes != 0)
+		return "an atomic has its own byte order: leave out --swap";
+	if (work->iov_count != 0 || work->misalign_bytes != 0)
+		return "an atomic takes no --iov or --misalign";
+	if (work->op == OP_FETCH_ADD &&
+	    (work->size_bytes != sizeof(uint64_t) || work->span_bytes != 0))
+		return "--op fetch-add works on one word of 8 bytes: leave out --size and --span";
+	if (work->op == OP_FETCH_ADD)
+		return NULL;
+	if (work->verify)
+		return "of the atomics, --verify checks only --op fetch-add";
+	if (atomic.element_bytes == 0 || work->size_bytes == 0 ||
+	    work->size_bytes % atomic.element_bytes != 0 ||
+	    work->size_bytes > WEFT_MAX_ATOMIC_BYTES)
+		return "an atomic's --size is whole elements, of up to 512 bytes in all";
+	if (work->no_fetch && work->atomic_op == WEFT_ATOMIC_READ)
+		return "an atomic read must fetch: leave out --no-fetch";
+	return NULL;
+}
+
+/* An option that would change nothing. */
+static const char *idle_option(const struct workload *work)
+{
+	bool sends = workload_has(work, OP_RPC) || workload_has(work, OP_SEND);
+
+	if (work->op == OP_RAW && (work->verify || work->qps > 1 || work->swap_bytes != 0 ||
+				   work->zeros || work->iov_count != 0 || work->span_bytes != 0 ||
+				   work->misalign_bytes != 0 || work->registered))
+		return "--op raw has no protocol, so it takes no --verify, --qps, --swap, --zeros, "
+		       "--iov, --span, --misalign or --register";
+	if (work->tagged && !sends)
+		return "--tagged needs --op rpc or send";
+	if (work->immediate && !workload_has(work, OP_SEND) && !workload_has(work, OP_WRITE))
+		return "--immediate needs --op send or write";
+	if (work->copy && !sends && !workload_has(work, OP_WRITE))
+		return "--copy needs --op rpc, send or write";
+	if (work->no_fetch && work->op != OP_ATOMIC)
+		return "--no-fetch needs --op atomic";
+	if (work->span_bytes != 0 && workload_is_slotted(work))
+		return "checked or mixed requests have buffers of their own: leave out --span";
+	return NULL;
+}
+
+const char *workload_flaw(const struct workload *work)
+{
+	const char *flaw = idle_option(work);
+
+	if (flaw != NULL)
+		return flaw;
+	if (work->op == OP_MIX && total_weight(&work->mix) == 0)
+		return "the mix has no operation";
+	if (work->zeros && work->verify)
+		return "--verify varies every payload: leave out --zeros";
+	if (work->op == OP_FETCH_ADD || work->op == OP_ATOMIC)
+		return atomic_flaw(work);
+	if (work->misalign_bytes != 0 && workload_has(work, OP_FETCH_ADD))
+		return "an atomic takes no --misalign";
+	if (work->copy && work->size_bytes > WEFT_MAX_INLINE_BYTES)
+		return "--copy takes a --size of up to 256";
+	if (work->swap_bytes != 0 && work->tagged)
+		return "a tagged send takes no --swap";
+	if (work->swap_bytes != 0 &&
+	    (workload_swap_flag(work) == 0 || work->size_bytes % work->swap_bytes != 0))
+		return "--swap needs a --size of whole elements";
+	return NULL;
+}
+
+uint32_t workload_default_bytes(const struct workload *work)
+{
+	switch (work->op) {
+	case OP_ATOMIC:
+		return atomic_of(work).element_bytes;
+	case OP_FETCH_ADD:
+		return sizeof(uint64_t);
+	case OP_RAW:
+		return 96;
+	default:
+		return 32;
+	}
+}
 
 /* Enough requests to keep a few MiB in flight, and two however large they are. */
 uint32_t workload_default_depth(enum op op, uint32_t size_bytes)
@@ -55,12 +136,17 @@ uint32_t workload_default_depth(enum op op, uint32_t size_bytes)
 	return filling < 2 ? 2 : RTE_MIN(filling, most);
 }
 
-const char *workload_name(enum op op, const struct mix *mix, char name[OP_NAME_BYTES])
+const char *workload_name(const struct workload *work, char name[OP_NAME_BYTES])
 {
+	const struct mix *mix = &work->mix;
 	size_t used = 0;
 
-	snprintf(name, OP_NAME_BYTES, "%s", op_names[op]);
-	for (unsigned part = 0; op == OP_MIX && part < MIXABLE_OPS; part++)
+	if (work->op == OP_ATOMIC)
+		snprintf(name, OP_NAME_BYTES, "%s:%s", atomic_of(work).op_name,
+			 atomic_of(work).type_name);
+	else
+		snprintf(name, OP_NAME_BYTES, "%s", op_names[work->op]);
+	for (unsigned part = 0; work->op == OP_MIX && part < MIXABLE_OPS; part++)
 		if (mix->weights[part] != 0)
 			used += (size_t)snprintf(name + used, OP_NAME_BYTES - used, "%s%s:%u",
 						 used == 0 ? "" : ",", op_names[part],
@@ -70,16 +156,7 @@ const char *workload_name(enum op op, const struct mix *mix, char name[OP_NAME_B
 
 bool workload_has(const struct workload *work, enum op op)
 {
-	return work->op == OP_MIX ? work->mix.weights[op] != 0 : work->op == op;
-}
-
-static unsigned total_weight(const struct mix *mix)
-{
-	unsigned total = 0;
-
-	for (unsigned op = 0; op < MIXABLE_OPS; op++)
-		total += mix->weights[op];
-	return total;
+	return work->op == OP_MIX && op < MIXABLE_OPS ? work->mix.weights[op] != 0 : work->op == op;
 }
 
 /* Steps of the golden ratio interleave the operations, and keep any stretch close to the mix. */
@@ -124,9 +201,11 @@ bool workload_has_answers(const struct workload *work)
 
 uint32_t workload_places(const struct workload *work)
 {
-	uint32_t fitting = AREA_BYTES / RTE_MAX(work->size_bytes, 1U);
+	uint32_t fitting = (uint32_t)(workload_area_bytes(work) / RTE_MAX(work->size_bytes, 1U));
 
-	return fitting == 0 ? 1 : RTE_MIN(fitting, (uint32_t)BATCH);
+	if (work->span_bytes == 0)
+		fitting = RTE_MIN(fitting, (uint32_t)BATCH);
+	return RTE_MAX(fitting, 1U);
 }
 
 struct region_layout workload_region(const struct workload *work)
@@ -143,68 +222,7 @@ struct region_layout workload_region(const struct workload *work)
 		layout.read_bytes = slotted ? size_bytes + READ_SLACK_BYTES : pumped_bytes;
 	layout.write_offset = layout.read_offset + layout.read_bytes;
 	layout.total_bytes = layout.write_offset;
-	if (workload_has(work, OP_WRITE))
+	if (workload_has(work, OP_WRITE) || work->op == OP_ATOMIC)
 		layout.total_bytes += slotted ? size_bytes * work->depth : pumped_bytes;
 	return layout;
-}
-
-void workload_encode(const struct workload *work, uint8_t hello[HELLO_BYTES])
-{
-	struct hello wire = {
-		.session = htole64(work->session),
-		.size_bytes = htole32(work->size_bytes),
-		.depth = htole32(work->depth),
-		.lanes = htole32(work->lanes),
-		.qps = htole32(work->qps),
-		.back_port = htole32(work->back_port),
-		.mix = work->mix,
-		.swap_bytes = work->swap_bytes,
-		.op = htole16(work->op),
-		.flags = htole16((work->verify ? HELLO_VERIFY : 0) |
-				 (work->zeros ? HELLO_ZEROS : 0) |
-				 (work->single_receives ? HELLO_SINGLE_RECEIVES : 0)),
-	};
-
-	memcpy(wire.magic, magic, sizeof(magic));
-	memcpy(hello, &wire, sizeof(wire));
-}
-
-const char *workload_decode(struct workload *work, const uint8_t *hello, size_t hello_bytes)
-{
-	struct hello wire;
-
-	if (hello_bytes != sizeof(wire) || memcmp(hello, magic, sizeof(magic)) != 0)
-		return "the client is not this version of weft-perf";
-	memcpy(&wire, hello, sizeof(wire));
-
-	unsigned op = le16toh(wire.op);
-	unsigned flags = le16toh(wire.flags);
-
-	if (op >= OP_COUNT || (flags & ~(HELLO_VERIFY | HELLO_SINGLE_RECEIVES | HELLO_ZEROS)) != 0)
-		return "the operation or an option is unknown";
-	*work = (struct workload){
-		.session = le64toh(wire.session),
-		.op = (enum op)op,
-		.size_bytes = le32toh(wire.size_bytes),
-		.depth = le32toh(wire.depth),
-		.lanes = le32toh(wire.lanes),
-		.qps = le32toh(wire.qps),
-		.back_port = le32toh(wire.back_port),
-		.mix = wire.mix,
-		.swap_bytes = wire.swap_bytes,
-		.zeros = flags & HELLO_ZEROS,
-		.verify = flags & HELLO_VERIFY,
-		.single_receives = flags & HELLO_SINGLE_RECEIVES,
-	};
-	if (work->size_bytes > WEFT_MAX_MESSAGE_BYTES || work->depth > MAX_DEPTH ||
-	    work->lanes == 0 || work->lanes > WEFT_MAX_ENGINES || work->lanes > work->depth)
-		return "the size, depth or number of engines is out of range";
-	if (work->swap_bytes != 0 &&
-	    (workload_swap_flag(work) == 0 || work->size_bytes % work->swap_bytes != 0))
-		return "the size is not a whole number of elements to swap";
-	if (work->op == OP_MIX && total_weight(&work->mix) == 0)
-		return "the mix has no operation";
-	if (work->back_port != 0 && (work->op == OP_RAW || work->qps == 0 || work->qps > MAX_QPS))
-		return "that work can't be done both ways";
-	return NULL;
 }

@@ -16,6 +16,7 @@ enum op {
 	OP_FETCH_ADD,
 	MIXABLE_OPS, /* Those above. */
 	OP_RAW = MIXABLE_OPS,
+	OP_ATOMIC,
 	OP_MIX,
 	OP_COUNT
 };
@@ -30,11 +31,10 @@ enum {
 	BATCH = 64,
 	MAX_DEPTH = 16384,
 	MAX_QPS = 2000000,
-	/* What a stream of unchecked payloads cycles through, unless one payload is larger. */
 	AREA_BYTES = 1 << 20,
 	/* Checked reads start anywhere in this many bytes, so that their payloads differ. */
 	READ_SLACK_BYTES = 1 << 16,
-	HELLO_BYTES = 48,
+	MAX_MISALIGN_BYTES = 63,
 	OP_NAME_BYTES = 64,
 };
 
@@ -53,10 +53,21 @@ struct workload {
 	uint32_t lanes; /* The client's engines that take part. */
 	uint32_t qps;
 	uint32_t back_port; /* Where the client listens for the same work in reverse, or 0. */
-	uint8_t swap_bytes; /* The size of the elements that requests swap, or 0. */
+	/* The rest are as their options give them, and 0 where absent. */
+	uint64_t span_bytes;
+	uint32_t swap_bytes;
+	uint32_t iov_count;
+	uint32_t misalign_bytes;
+	uint8_t atomic_op;
+	uint8_t atomic_type;
 	bool zeros;
 	bool verify;
 	bool single_receives;
+	bool tagged;
+	bool immediate;
+	bool copy;
+	bool no_fetch;
+	bool registered;
 };
 
 extern const char *const op_names[OP_COUNT];
@@ -64,10 +75,14 @@ extern const char *const op_names[OP_COUNT];
 /* The flag of its sends, writes and reads, or 0. */
 uint8_t workload_swap_flag(const struct workload *work);
 
+/* NULL, or why its options don't go together. */
+const char *workload_flaw(const struct workload *work);
+
+uint32_t workload_default_bytes(const struct workload *work);
 uint32_t workload_default_depth(enum op op, uint32_t size_bytes);
 
-/* The operation or the mix, as --op takes it. Returns name. */
-const char *workload_name(enum op op, const struct mix *mix, char name[OP_NAME_BYTES]);
+/* The operation, the mix or the atomic, as its option takes it. Returns name. */
+const char *workload_name(const struct workload *work, char name[OP_NAME_BYTES]);
 
 /* Whether each request has a slot, with buffers and a ticket of its own. */
 static inline bool workload_is_slotted(const struct workload *work)
@@ -75,7 +90,7 @@ static inline bool workload_is_slotted(const struct workload *work)
 	return work->verify || work->op == OP_MIX;
 }
 
-/* Whether any of its requests is of this kind, which is one that can be mixed. */
+/* Whether any of its requests is of this kind. */
 bool workload_has(const struct workload *work, enum op op);
 
 enum op workload_op_of(const struct workload *work, uint64_t ticket);
@@ -84,6 +99,12 @@ uint32_t workload_payload_bytes(const struct workload *work, enum op op);
 /* Whether the server's application sends something back for such a request, or for any. */
 bool workload_answers(const struct workload *work, enum op op);
 bool workload_has_answers(const struct workload *work);
+
+/* What a stream of unchecked payloads cycles through, unless one payload is larger. */
+static inline size_t workload_area_bytes(const struct workload *work)
+{
+	return work->span_bytes != 0 ? work->span_bytes : AREA_BYTES;
+}
 
 /* How many unchecked payloads lie side by side in one lane's buffer. */
 uint32_t workload_places(const struct workload *work);
@@ -97,11 +118,5 @@ struct region_layout {
 };
 
 struct region_layout workload_region(const struct workload *work);
-
-/* The private data of each connect. An accept's is the region's key, and a reject's is text. */
-void workload_encode(const struct workload *work, uint8_t hello[HELLO_BYTES]);
-
-/* Returns NULL, or what is wrong with the hello. */
-const char *workload_decode(struct workload *work, const uint8_t *hello, size_t hello_bytes);
 
 #endif

@@ -9,7 +9,7 @@ sabotaged_perf = executable('sabotaged-perf', 'saboteur.c',
         objects: weft_perf.extract_all_objects(recursive: false),
         dependencies: weft_perf_deps)
 odd_client = executable('odd-client', 'odd_client.c',
-        objects: weft_perf.extract_objects('workload.c'),
+        objects: weft_perf.extract_objects('hello.c', 'workload.c'),
         include_directories: ['../../apps/weft-perf', app_include],
         dependencies: weft_dep)
 add_languages('cpp', native: false)

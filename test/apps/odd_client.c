@@ -6,7 +6,7 @@
 
 #include <weft.h>
 
-#include "workload.h"
+#include "hello.h"
 
 static struct weft_channel *channel;
 
@@ -23,7 +23,7 @@ static void expect_refusal(const char *address, const struct workload *work, siz
 	struct weft_completion event;
 	weft_qp qp;
 
-	workload_encode(work, hello);
+	hello_encode(work, hello);
 	if (weft_connect(channel, address, &attr, &qp) != 0)
 		errx(1, "%s", weft_last_error());
 	if (weft_wait(channel, &event, 1, 30000) != 1 || event.status != -ECONNREFUSED ||
@@ -39,6 +39,9 @@ int main(int argc, char **argv)
 	static const struct workload sound = {.size_bytes = 8, .depth = 1, .lanes = 1};
 	static const struct workload unsound[] = {
 		{.op = OP_COUNT, .depth = 1, .lanes = 1},
+		{.op = OP_ATOMIC, .size_bytes = 8, .depth = 1, .lanes = 1, .atomic_op = UINT8_MAX},
+		{.depth = 1, .lanes = 1, .iov_count = WEFT_MAX_IOV + 1},
+		{.depth = 1, .lanes = 1, .misalign_bytes = MAX_MISALIGN_BYTES + 1},
 		{.op = OP_MIX, .depth = 1, .lanes = 1},
 		{.depth = 1, .lanes = 1, .qps = 0, .back_port = 1},
 		{.size_bytes = UINT32_MAX, .depth = 1, .lanes = 1},

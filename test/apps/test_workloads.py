@@ -1,14 +1,56 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""weft-perf's mixed and two-way work, periods and histograms."""
+"""weft-perf's kinds of request, work files, mixed and two-way work, periods and histograms."""
 
 import json
 import os
 import re
+import subprocess
 
-from programs import BRIEFLY, BUILD, FAULTS, OPS, ProgramTest
+from programs import BRIEFLY, BUILD, FAULTS, OPS, Process, ProgramTest
 
 ALL = ",".join(OPS)
 SABOTAGED = BUILD / "test/apps/sabotaged-perf"
+
+
+class WorkFiles(ProgramTest):
+    def feed(self, arguments: str, *lines: str) -> Process:
+        process = self.start(f"{arguments} {BRIEFLY} --work-file -", stdin=subprocess.PIPE)
+        assert process.child.stdin
+        with process.child.stdin as pipe:
+            pipe.write("\r\n".join(lines).encode())
+        return process
+
+    def test_each_line_changes_the_command_line_s_work(self) -> None:
+        records = self.succeed(self.feed("--device udp --op read --size 1,2 --count 7",
+                                         "--op write # once", " ", "--size 9 --count 3"))
+        self.assertEqual([(r["op"], r["size"], r["ops"]) for r in records],
+                         [("write", 1, 7), ("write", 2, 7), ("read", 9, 3)])
+
+    def test_a_wrong_line_is_named_and_ends_it(self) -> None:
+        for line, word in ("--crc", "--crc"), ("--depth 0", "--depth"), ("--op raw", "raw"):
+            process = self.feed("--device udp --count 1", "--op send", line, "--op read")
+            self.fail_with(process, 2, "standard input:2: ", word)
+            self.assertEqual([r["op"] for r in process.records], ["send"])
+
+    def test_every_kind_of_transfer(self) -> None:
+        kinds = ("--op rpc --tagged --size 0,33,20k", "--op send --tagged --iov 3 --size 2,20k",
+                 "--op send,write --immediate --copy --size 255", "--op write --immediate",
+                 "--op rpc,read,write --iov 16 --misalign 63 --register --size 7,5001")
+        lines = [f"{kind} {check}" for kind in kinds for check in ("", "--verify")]
+        for arguments in ("--device rings", "--device udp --sleep"):
+            with self.subTest(arguments):
+                records = self.succeed(self.feed(f"{arguments} --depth 8 --count 99", *lines))
+                self.assertEqual([r["ops"] for r in records], [99] * 18)
+                self.assertEqual(sum(r["verified"] for r in records), 9)
+                self.assertEqual(sum("register_seconds" in r for r in records), 4)
+
+    def test_atomics_and_spans(self) -> None:
+        records = self.succeed(self.feed(
+            "--device udp --count 500 --engines 2", "--op atomic", "--atomic CSWAP_EQ:uint128",
+            "--atomic min:float --size 512 --no-fetch --span 1M", "--op read --iov 2 --span 2M"))
+        self.assertEqual([(r["op"].lower(), r["size"]) for r in records],
+                         [("sum:uint64", 8), ("cswap_eq:uint128", 16), ("min:float", 512),
+                          ("read", 32)])
 
 
 class Mixed(ProgramTest):
@@ -87,6 +129,12 @@ class TwoWay(ProgramTest):
 
 
 class Reports(ProgramTest):
+    def test_each_stage_is_timed(self) -> None:
+        [record] = self.measure("--device udp --sleep --mode ring --count 1 --pause 10ms")
+        self.assertTrue(0 < record["connect_seconds"] <= record["setup_seconds"])
+        self.assertGreater(record["close_seconds"], 0)
+        self.assertIn("pause_cpu", record)
+
     def test_periods_are_parts_of_the_whole(self) -> None:
         process = self.start(f"--device udp --depth 1 --seconds 100 --stats-period 20ms {BRIEFLY}")
         process.await_text(r"(.*\n){3}")
