@@ -179,6 +179,7 @@ static enum status open_context(struct endpoint *end)
 			 (options->compress ? WEFT_CONTEXT_COMPRESS : 0),
 		.engines = options_all_engines(options),
 		.timeout_ms = options->timeout_ms,
+		.max_qps = 2 * MAX_QPS, /* One peer gets half. */
 	};
 
 	if (end->device == NULL)

@@ -27,7 +27,7 @@ static int read_attr(struct weft_context_attr *attr, const struct weft_context_a
 	if (wf_attr_read(&wf_sized_context_attr, attr, given) ||
 	    LIMIT(engines, 1, 1, WEFT_MAX_ENGINES) || LIMIT(timeout_ms, 5000, 100, UINT32_MAX) ||
 	    LIMIT(max_regions, 1 << 16, 1, 1 << 24) || LIMIT(max_qps, 1 << 21, 1, WF_MAX_ID) ||
-	    LIMIT(max_peers, 1 << 18, 1, WF_MAX_ID) || LIMIT(max_pending, 1 << 16, 1, WF_MAX_ID) ||
+	    LIMIT(max_peers, 1 << 18, 1, WF_MAX_ID) || LIMIT(max_pending, 1 << 17, 1, WF_MAX_ID) ||
 	    LIMIT(max_sent_packets, 1 << 14, 64, 1 << 24) ||
 	    LIMIT(max_held_packets, 1 << 14, 64, 1 << 24))
 		return -EINVAL;

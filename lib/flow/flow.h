@@ -121,6 +121,7 @@ struct wf_flow {
 	uint64_t remote_nonce;
 
 	uint32_t user_count;
+	uint32_t unanswered; /* The user's: how many of those the peer asked for, and wait. */
 	uint64_t retransmits;
 	struct wf_stall_time stalls[WF_STALL_CREDITS]; /* From WF_STALL_RECEIVES on. */
 };

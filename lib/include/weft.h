@@ -129,9 +129,12 @@ struct weft_context_attr {
 	/** A peer that is silent for this long is dead. Default 5000, at least 100. */
 	uint32_t timeout_ms;
 	uint32_t max_regions; /**< Default 65,536, at most 2^24. */
-	uint32_t max_qps;     /**< Default 2^21, below 2^24. */
+	uint32_t max_qps;     /**< A peer may ask for half. Default 2^21, below 2^24. */
 	uint32_t max_peers;   /**< Default 2^18, below 2^24. */
-	/** Connections that wait for an answer, in each direction. Default 65,536. */
+	/**
+	 * Peers' connects that wait for an answer. One peer gets half, and this end
+	 * makes as many at once as that. Default 2^17, below 2^24.
+	 */
 	uint32_t max_pending;
 	/** Packets kept until they are acknowledged. Default 16,384, at least 64. */
 	uint32_t max_sent_packets;
@@ -658,7 +661,7 @@ void weft_listen_stop(struct weft_channel *channel);
  * @retval -EMSGSIZE       Too much private data.
  * @retval -EADDRNOTAVAIL  The host or interface name doesn't resolve.
  * @retval -ENETUNREACH    No route to the host.
- * @retval -ENOSPC         At max_qps, max_peers or max_pending.
+ * @retval -ENOSPC         At max_qps, max_peers or half of max_pending.
  */
 int weft_connect(struct weft_channel *channel, const char *address, const struct weft_qp_attr *attr,
 		 weft_qp *qp);

@@ -27,6 +27,12 @@ static void set_greeting(struct wf_node *node, struct wf_qp *qp, const void *dat
 	}
 }
 
+static void count_answering(struct wf_node *node, const struct wf_qp *qp, int change)
+{
+	node->answering += (uint32_t)change;
+	wf_flow_of(node, qp)->unanswered += (uint32_t)change;
+}
+
 void wf_pending_end(struct wf_node *node, struct wf_qp *qp)
 {
 	if (qp->flags & WF_QP_CONNECTING)
@@ -34,7 +40,7 @@ void wf_pending_end(struct wf_node *node, struct wf_qp *qp)
 	else if (qp->flags & WF_QP_NAMELESS)
 		node->refusing--;
 	else
-		node->answering--;
+		count_answering(node, qp, -1);
 	qp->flags &= ~(uint32_t)WF_QP_CONNECTING;
 	set_greeting(node, qp, NULL, 0);
 }
@@ -75,14 +81,14 @@ int wf_connect(struct wf_node *node, struct wf_client *client, const struct weft
 
 	if (!find_shared(node, client, attr, &shared))
 		return weft_fail(-EINVAL, "shared_receives is not an open queue of this channel");
-	if (wf_qp_at_limit(node))
+	if (wf_qp_room(node) == 0)
 		return weft_fail(-ENOSPC, "the engine is at its limit of %u QPs (max_qps)",
 				 node->max_qps);
-	if (node->connecting == node->max_pending)
-		return weft_fail(
-			-ENOSPC,
-			"the engine is at its limit of %u unanswered connects (max_pending)",
-			node->max_pending);
+	if (node->connecting == wf_max_connecting(node->max_pending))
+		return weft_fail(-ENOSPC,
+				 "the engine is at its limit of %u unanswered connects (half of "
+				 "max_pending)",
+				 node->connecting);
 
 	struct wf_flow *flow = wf_flow_connect(&node->flows, address);
 
@@ -196,7 +202,8 @@ static struct wf_client *choose_listener(struct wf_node *node)
 }
 
 /* Why this engine won't take a QP, if it won't; and for a redirect, which engine will. */
-static enum wf_cause screen(struct wf_node *node, bool direct, uint32_t *engine)
+static enum wf_cause screen(struct wf_node *node, const struct wf_peer *peer, bool direct,
+			    uint32_t *engine)
 {
 	*engine = node->index;
 	if (!direct ||
@@ -204,9 +211,14 @@ static enum wf_cause screen(struct wf_node *node, bool direct, uint32_t *engine)
 		*engine = choose_engine(node);
 	if (*engine != node->index)
 		return *engine == UINT32_MAX ? WF_CAUSE_NOT_LISTENING : WF_CAUSE_REDIRECT;
-	if (wf_qp_at_limit(node))
+
+	/* Of either limit, a peer may take more only while it has fewer than remain. */
+	const struct wf_flow *flow = peer->traffic.flow;
+
+	if (flow->user_count - peer->refusing >= wf_qp_room(node))
 		return WF_CAUSE_PEER_MAX_QPS;
-	return node->answering == node->max_pending ? WF_CAUSE_PEER_MAX_PENDING : WF_CAUSE_NONE;
+	return flow->unanswered >= node->max_pending - node->answering ? WF_CAUSE_PEER_MAX_PENDING
+								       : WF_CAUSE_NONE;
 }
 
 bool wf_on_open(struct wf_node *node, struct wf_peer *peer, const struct wf_record *record)
@@ -221,7 +233,7 @@ bool wf_on_open(struct wf_node *node, struct wf_peer *peer, const struct wf_reco
 		return true;
 	}
 
-	const enum wf_cause cause = screen(node, record->flags & WF_RECORD_DIRECT, &engine);
+	const enum wf_cause cause = screen(node, peer, record->flags & WF_RECORD_DIRECT, &engine);
 	struct wf_qp *qp = cause == WF_CAUSE_NONE
 				   ? wf_qp_create(node, choose_listener(node), WF_QP_UNANSWERED)
 				   : wf_qp_create(node, NULL, WF_QP_NAMELESS | WF_QP_ENDED);
@@ -229,7 +241,7 @@ bool wf_on_open(struct wf_node *node, struct wf_peer *peer, const struct wf_reco
 	qp->remote_id = record->qp_id;
 	wf_qp_join(node, qp, peer->traffic.flow);
 	if (cause == WF_CAUSE_NONE) {
-		node->answering++;
+		count_answering(node, qp, 1);
 		set_greeting(node, qp, record->body, record->body_bytes);
 		wf_tell(node, qp, WF_QP_TELL_REQUEST);
 	} else {
@@ -310,7 +322,7 @@ int wf_reject(struct wf_node *node, struct wf_client *client, weft_qp handle,
 
 int wf_shared_open(struct wf_node *node, struct wf_client *client, void *context, weft_qp *handle)
 {
-	if (wf_qp_at_limit(node))
+	if (wf_qp_room(node) == 0)
 		return weft_fail(-ENOSPC, "the engine is at its limit of %u QPs (max_qps)",
 				 node->max_qps);
 

@@ -13,6 +13,12 @@ bool wf_on_answer(struct wf_node *node, struct wf_qp *qp, const struct wf_record
 
 /* Move a QP that has not been answered to the flow for an address. False at max_peers. */
 bool wf_reconnect(struct wf_node *node, struct wf_qp *qp, struct weft_address address);
+/* An engine makes as many connects at once as a peer with the same limit would take from it. */
+static inline uint32_t wf_max_connecting(uint32_t max_pending)
+{
+	return (max_pending + 1) / 2;
+}
+
 /* The QP's connect, or the peer's, no longer counts against max_pending. */
 void wf_pending_end(struct wf_node *node, struct wf_qp *qp);
 /* Reject a QP that waits for the application's answer, and forget it. */

@@ -3,6 +3,7 @@
 /* An engine's protocol state as a whole: its start, its timed work and its end. */
 #include "flow/keying.h"
 #include "ops/close.h"
+#include "ops/connect.h"
 #include "ops/ops.h"
 #include "ops/receive.h"
 #include "wire/record.h"
@@ -39,7 +40,8 @@ bool wf_node_init(struct wf_node *node, const struct wf_node_config *config, uin
 	    !wf_pool_init(&node->qp_pool, slots, sizeof(struct wf_qp)) ||
 	    !wf_pool_init(&node->busy_pool, slots, sizeof(struct wf_busy)) ||
 	    !wf_pool_init(&node->stream_pool, MAX_STREAMS, sizeof(struct wf_stream)) ||
-	    !wf_pool_init(&node->greeting_pool, 2 * config->max_pending,
+	    !wf_pool_init(&node->greeting_pool,
+			  config->max_pending + wf_max_connecting(config->max_pending),
 			  sizeof(struct wf_greeting)))
 		return false;
 	node->qps = (struct wf_qp *)node->qp_pool.base;

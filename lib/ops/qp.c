@@ -35,10 +35,11 @@ static void list_remove(struct wf_node *node, uint32_t *first, uint32_t id, size
 		*first = link.next != id ? link.next : 0;
 }
 
-bool wf_qp_at_limit(const struct wf_node *node)
+uint32_t wf_qp_room(const struct wf_node *node)
 {
-	return wf_pool_used(&node->qp_pool) - node->refusing >= node->max_qps ||
-	       node->qp_pool.free == 0;
+	const uint32_t used = wf_pool_used(&node->qp_pool) - node->refusing;
+
+	return WF_MIN(node->max_qps - WF_MIN(used, node->max_qps), node->qp_pool.free);
 }
 
 struct wf_qp *wf_qp_create(struct wf_node *node, struct wf_client *client, uint32_t flags)

@@ -8,8 +8,8 @@
 
 /* A slot with these flags, for the client if there is one. The pool must have room. */
 struct wf_qp *wf_qp_create(struct wf_node *node, struct wf_client *client, uint32_t flags);
-/* Would another QP pass max_qps? */
-bool wf_qp_at_limit(const struct wf_node *node);
+/* How many more QPs max_qps allows. */
+uint32_t wf_qp_room(const struct wf_node *node);
 /* Free the QP if it has ended and neither the peer nor the application needs more of it. */
 void wf_qp_reclaim(struct wf_node *node, struct wf_qp *qp);
 

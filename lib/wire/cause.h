@@ -18,9 +18,9 @@
 	X(REDIRECT, EAGAIN, "another engine takes the connection")                              \
 	X(REJECTED, ECONNREFUSED, "the peer rejected the connection")                           \
 	X(NOT_LISTENING, ECONNREFUSED, "the peer is not listening")                             \
-	X(PEER_MAX_QPS, ENOSPC, "the peer is at its limit of QPs (max_qps)")                    \
+	X(PEER_MAX_QPS, ENOSPC, "the peer has no QP to spare for this end (max_qps)")           \
 	X(PEER_MAX_PENDING, ENOSPC,                                                             \
-	  "the peer is at its limit of unanswered connections (max_pending)")                   \
+	  "the peer takes no more unanswered connections from this end (max_pending)")          \
 	X(PEER_MAX_PEERS, ENOSPC, "the peer is at its limit of peers (max_peers)")              \
 	X(VERSION, EPROTONOSUPPORT, "the peer has no protocol version in common with this end") \
 	X(PEER_ABORTED, ECONNRESET, "the peer aborted the QP")                                  \

@@ -27,7 +27,7 @@ TEST(max_qps_at_the_client)
 
 TEST(max_qps_at_the_server)
 {
-	server.attr.max_qps = 2;
+	server.attr.max_qps = 4;
 	struct pair p = pair_open();
 	struct pair second = pair_beside(p);
 
@@ -62,7 +62,7 @@ TEST(max_peers_at_the_server)
 
 static void check_max_pending(struct host *limited)
 {
-	limited->attr.max_pending = 2;
+	limited->attr.max_pending = 4;
 	struct channel *from = CHANNEL(&client);
 	struct channel *to = CHANNEL(&server);
 	struct pair waiting[2];
@@ -90,4 +90,41 @@ TEST(max_pending_at_the_client)
 TEST(max_pending_at_the_server)
 {
 	check_max_pending(&server);
+}
+
+/* Each of the client's engines is a peer. Of 8, the first gets 4 and the next 2. */
+static void check_shares(const char *limit, bool accepts)
+{
+	static const unsigned shares[] = {4, 2};
+
+	client.attr.engines = COUNT_OF(shares);
+	struct channel *to = CHANNEL(&server);
+
+	CHECK_OK(weft_listen(to->raw));
+	for (uint32_t i = 0; i < COUNT_OF(shares); i++) {
+		struct channel *from = CHANNEL(&client, .engine = i);
+
+		for (unsigned taken = 0; taken < shares[i]; taken++) {
+			const struct end caller = dial(from, server.info.address, NULL);
+			const struct end called = await_request(to);
+
+			if (accepts) {
+				CHECK_OK(weft_accept(to->raw, called.qp, NULL));
+				EXPECT(caller, WEFT_EVENT_CONNECTED, 0, 0);
+			}
+		}
+		CHECK_CONNECT_FAILS(from, server.info.address, -ENOSPC, limit);
+	}
+}
+
+TEST(a_peer_gets_half_of_the_qps_that_others_leave)
+{
+	server.attr.max_qps = 8;
+	check_shares("max_qps", true);
+}
+
+TEST(a_peer_gets_half_of_the_unanswered_connects_that_others_leave)
+{
+	server.attr.max_pending = 8;
+	check_shares("max_pending", false);
 }

@@ -120,7 +120,8 @@ static void connect_send_close(struct channel *from, struct channel *to, uint64_
 /* That is more than a 16-bit counter holds, and so low a max_qps leaves no room for a leak. */
 TEST(memory_ids_and_descriptors_stay_flat_over_70000_connections)
 {
-	client.attr.max_qps = server.attr.max_qps = 16;
+	client.attr.max_qps = 16;
+	server.attr.max_qps = 2 * client.attr.max_qps;
 	struct channel *from = CHANNEL(&client);
 	struct channel *to = CHANNEL(&server);
 	uint64_t *landed = blank(8);

@@ -30,7 +30,7 @@ struct sim_host_spec sim_host_defaults(void)
 		.node.flow.queue_packets = 1024,
 		.node.codec = &wf_lz4,
 		.node.max_qps = 1 << 21,
-		.node.max_pending = 1 << 16,
+		.node.max_pending = 1 << 17,
 	};
 }
 

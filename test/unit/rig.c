@@ -30,7 +30,7 @@ void rig_open(struct rig *rig)
 		.roster = &rig->roster,
 		.codec = &wf_lz4,
 		.max_qps = RIG_MAX_QPS,
-		.max_pending = 3,
+		.max_pending = 6,
 	};
 	const struct weft_channel_attr attr = {
 		.request_depth = RIG_DEPTH,

@@ -74,8 +74,8 @@ static void draw_limits(struct wf_node_config *node)
 	node->flow.queue_packets = (uint32_t)ONE_OF(8, 64, 1024);
 	node->flow.batching_ns = (uint32_t)ONE_OF(0, 0, 50 * WF_US);
 	node->flow.max_flows = world.has_tight_limits ? 1 + below(6) : plenty;
-	node->max_qps = world.has_tight_limits ? 2 + below(12) : 4 * plenty;
-	node->max_pending = world.has_tight_limits ? 1 + below(4) : 4 * plenty;
+	node->max_qps = world.has_tight_limits ? 2 + below(12) : 8 * plenty;
+	node->max_pending = world.has_tight_limits ? 1 + below(4) : 8 * plenty;
 }
 
 /* As halfway through a change of key: all have one of them, first or second. */
