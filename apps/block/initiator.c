@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -34,8 +33,6 @@ bool initiator_open(struct initiator *initiator, struct weft_context *ctx,
 	initiator->channel = channel;
 	initiator->buffers = attr.addr;
 	initiator->buffer_bytes = buffer_bytes;
-	initiator->hello.magic = htole32(BLOCK_MAGIC);
-	arc4random_buf(initiator->hello.session, sizeof(initiator->hello.session));
 	return weft_mr_register(ctx, &attr, &initiator->mr) == 0 ||
 	       blame(initiator, weft_last_error());
 }
@@ -49,16 +46,16 @@ void initiator_close(struct initiator *initiator)
 
 bool initiator_connect(struct initiator *initiator, const char *address)
 {
+	const struct block_hello hello = {.magic = htole32(BLOCK_MAGIC)};
 	const struct weft_qp_attr attr = {
 		.struct_bytes = sizeof(attr),
 		.context = initiator,
-		.private_data = &initiator->hello,
-		.private_bytes = sizeof(initiator->hello),
+		.private_data = &hello,
+		.private_bytes = sizeof(hello),
 		.answer = initiator->answer,
 	};
 
 	initiator->reason[0] = '\0';
-	initiator->hello.epoch = htole64(le64toh(initiator->hello.epoch) + 1);
 	return weft_connect(initiator->channel, address, &attr, &initiator->qp) == 0 ||
 	       blame(initiator, weft_last_error());
 }
@@ -147,8 +144,10 @@ static enum initiator_event take_welcome(struct initiator *initiator, uint32_t l
 		return INITIATOR_NOTHING;
 	}
 	initiator->welcome = (struct block_welcome){
+		.magic = BLOCK_MAGIC,
 		.flags = le32toh(welcome.flags),
 		.size_bytes = le64toh(welcome.size_bytes),
+		.identity = le64toh(welcome.identity),
 		.incarnation = le64toh(welcome.incarnation),
 	};
 	initiator->connected = true;
@@ -214,6 +213,9 @@ enum initiator_event initiator_handle(struct initiator *initiator,
 
 	switch (completion->op) {
 	case WEFT_OP_RECV:
+		/* An empty message is the server's roll call, which receiving it has answered. */
+		if (completion->length_bytes == 0)
+			return INITIATOR_NOTHING;
 		return take_reply(initiator, completion, tag);
 	case WEFT_OP_RECV_MULTI:
 		receive_replies(initiator, completion->id);

@@ -31,7 +31,6 @@ struct initiator {
 
 	weft_qp qp; /* 0 between connections. */
 	bool connected;
-	struct block_hello hello;
 	struct block_welcome welcome;        /* In the host's byte order. */
 	char reason[INITIATOR_REASON_BYTES]; /* Why the last connection ended. */
 
@@ -51,11 +50,11 @@ enum initiator_event {
 	INITIATOR_CLOSED,
 };
 
-/* Start a session in zeroed memory. Like the next, it returns false and sets reason on failure. */
+/* Set it up in zeroed memory. Like the next, it returns false and sets reason on failure. */
 bool initiator_open(struct initiator *initiator, struct weft_context *ctx,
 		    struct weft_channel *channel, size_t buffer_bytes);
 
-/* The server accepts once nothing of the session's earlier connections can land. */
+/* The server accepts once nothing of connections that have ended can land. */
 bool initiator_connect(struct initiator *initiator, const char *address);
 
 /* After the channel is closed, and before the context is. */

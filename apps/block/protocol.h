@@ -23,10 +23,6 @@ enum {
 /* A connect's private data. A reject's is a reason in words. */
 struct block_hello {
 	uint32_t magic;
-	uint32_t reserved;
-	/* Rises with each connection of the session, which supersedes those before it. */
-	uint64_t epoch;
-	uint8_t session[16];
 };
 
 enum block_export_flags {
@@ -40,6 +36,8 @@ struct block_welcome {
 	uint32_t magic;
 	uint32_t flags;
 	uint64_t size_bytes;
+	/* The same for as long as it is the same disk, with what was flushed to it. */
+	uint64_t identity;
 	/* Random for each start of the server. If it changes, unflushed writes may be gone. */
 	uint64_t incarnation;
 };
@@ -79,7 +77,10 @@ enum block_status {
 	BLOCK_IO_ERROR,
 };
 
-/* It invalidates the command's key, unless the command was malformed. */
+/*
+ * It invalidates the command's key, unless the command was malformed. Among the replies come empty
+ * messages, which a client has only to receive.
+ */
 struct block_reply {
 	uint32_t tag;
 	uint32_t status;

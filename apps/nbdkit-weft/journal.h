@@ -17,7 +17,7 @@ enum journal_content {
 };
 
 struct journal_entry {
-	STAILQ_ENTRY(journal_entry) in_journal;
+	TAILQ_ENTRY(journal_entry) in_journal;
 	uint64_t number;
 	uint64_t restarts; /* As in its link_io. */
 	uint64_t offset_bytes;
@@ -26,9 +26,11 @@ struct journal_entry {
 	uint8_t data[];
 };
 
+TAILQ_HEAD(journal_entries, journal_entry);
+
 struct journal {
-	STAILQ_HEAD(journal_entries, journal_entry)
-	entries; /* In the order in which they landed. */
+	struct journal_entries entries; /* In the order in which they landed. */
+	size_t count;
 	uint64_t next_number;
 	size_t cost_bytes;
 };
@@ -45,11 +47,5 @@ void journal_forget_before(struct journal *journal, uint64_t number);
 
 /* Whether it is time for a flush, which bounds its memory and the work after a restart. */
 bool journal_is_full(const struct journal *journal);
-
-/*
- * Read back what the server acknowledged before its restart of this number. Returns 0 if it is all
- * there, EIO if not, or ENOTCONN or ENOMEM if that can't be told yet. No change may be under way.
- */
-int journal_check(const struct journal *journal, struct link *link, uint64_t restarts);
 
 #endif

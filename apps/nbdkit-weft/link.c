@@ -6,16 +6,22 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <nbdkit-plugin.h>
 
 #include "clock.h"
 
-#define RETRY_MS 20
+/* The pause after an attempt to connect doubles from the first to the second. */
+#define LEAST_PAUSE_MS 2
+#define MOST_PAUSE_MS 500
+/* A server that answers may yet put off accepting, while its disk is stuck. */
+#define ACCEPT_WITHIN_S 60
 #define ALL_TAGS UINT64_MAX
 
 _Static_assert(BLOCK_DEPTH == 64, "a set of tags is one word");
@@ -23,7 +29,7 @@ _Static_assert(BLOCK_DEPTH == 64, "a set of tags is one word");
 /* The caller's, except from its bit in `handed` until `ended` is posted. */
 struct job {
 	struct link_io *io;
-	uint64_t since_ns; /* When it began to wait for a connection. */
+	uint64_t give_up_ns; /* 0 until a connection, or an attempt at one, has failed it. */
 	int error;
 	sem_t ended;
 };
@@ -46,9 +52,12 @@ struct link {
 	uint64_t unsent;
 	uint64_t sent;
 	uint64_t restarts;
-	uint64_t retry_at_ns;
-	bool outage_is_logged;
-	struct block_welcome export_info;
+	uint64_t
+		step_ns; /* Unconnected: when to start an attempt, or to abort the one under way. */
+	unsigned pause_ms;
+	bool is_gone_for_good;
+	char logged_reason[INITIATOR_REASON_BYTES];
+	struct block_welcome export_info; /* Its magic is 0 until the first connection. */
 	struct initiator initiator;
 };
 
@@ -68,40 +77,63 @@ static void end_job(struct link *link, uint32_t tag, int error)
 
 	link->sent &= ~bit(tag);
 	link->unsent &= ~bit(tag);
+	link->pause_ms = LEAST_PAUSE_MS;
 	job->error = error;
 	job->io->restarts = link->restarts;
 	sem_post(&job->ended);
+}
+
+/* Why the server's disk is not the one that we had, or NULL. */
+static const char *compare_disks(const struct block_welcome *had, const struct block_welcome *has)
+{
+	if (has->identity == had->identity)
+		return has->size_bytes < had->size_bytes ? "its disk has shrunk" : NULL;
+	if (had->flags & BLOCK_VOLATILE)
+		return "it has restarted, and the disk in its memory is gone";
+	return "it now serves another disk";
 }
 
 static void note_connection(struct link *link)
 {
 	const struct block_welcome *welcome = &link->initiator.welcome;
 
-	if (welcome->size_bytes < link->export_info.size_bytes ||
-	    (welcome->flags ^ link->export_info.flags) & BLOCK_VOLATILE) {
-		link->outage_is_logged = false;
-		initiator_abort(&link->initiator, "it now serves a smaller disk, or another kind");
+	if (link->export_info.magic == 0)
+		link->export_info = *welcome;
+
+	const char *difference = compare_disks(&link->export_info, welcome);
+
+	if (difference != NULL) {
+		link->is_gone_for_good = link->export_info.flags & BLOCK_VOLATILE;
+		initiator_abort(&link->initiator, difference);
 		return;
 	}
 	link->restarts += welcome->incarnation != link->export_info.incarnation;
 	link->export_info.incarnation = welcome->incarnation;
-	link->outage_is_logged = false;
-	nbdkit_debug("reconnected to %s", link->config->server);
+	link->logged_reason[0] = '\0';
+	nbdkit_debug("connected to %s", link->config->server);
 }
 
+/* A connection has ended, or an attempt has failed. */
 static void note_outage(struct link *link)
 {
+	const char *reason = link->initiator.reason;
 	uint64_t now_ns = clock_ns();
 
-	if (!link->outage_is_logged)
-		nbdkit_error("reconnecting to %s: %s", link->config->server,
-			     link->initiator.reason);
-	link->outage_is_logged = true;
-	link->retry_at_ns = now_ns + RETRY_MS * NS_PER_MS;
-	for (uint64_t tags = link->sent; tags != 0; tags &= tags - 1)
-		link->jobs[first_tag(tags)].since_ns = now_ns;
+	if (strcmp(reason, link->logged_reason) != 0)
+		nbdkit_error("no connection to %s: %s", link->config->server, reason);
+	snprintf(link->logged_reason, sizeof(link->logged_reason), "%s", reason);
 	link->unsent |= link->sent;
 	link->sent = 0;
+	for (uint64_t tags = link->unsent; tags != 0; tags &= tags - 1) {
+		struct job *job = &link->jobs[first_tag(tags)];
+
+		if (job->give_up_ns == 0)
+			job->give_up_ns = now_ns + link->config->reconnect_s * NS_PER_SECOND;
+		else if (now_ns >= job->give_up_ns)
+			end_job(link, first_tag(tags), ENOTCONN);
+	}
+	link->step_ns = now_ns + link->pause_ms * NS_PER_MS;
+	link->pause_ms = MIN(2 * link->pause_ms, MOST_PAUSE_MS);
 }
 
 static int poll_channel(struct link *link)
@@ -143,17 +175,26 @@ static void send_jobs(struct link *link)
 	initiator_push(&link->initiator);
 }
 
+static void dial(struct link *link)
+{
+	link->step_ns = clock_ns() + ACCEPT_WITHIN_S * NS_PER_SECOND;
+	if (!initiator_connect(&link->initiator, link->config->server))
+		note_outage(link);
+}
+
+/* Attempts are made only while a job waits, so they end when the last has given up. */
 static void reconnect(struct link *link)
 {
-	uint64_t now_ns = clock_ns();
-
-	if (link->initiator.qp == 0 && now_ns >= link->retry_at_ns &&
-	    !initiator_connect(&link->initiator, link->config->server))
-		note_outage(link);
-	for (uint64_t tags = link->unsent; tags != 0; tags &= tags - 1)
-		if (now_ns >= link->jobs[first_tag(tags)].since_ns +
-				      link->config->reconnect_s * NS_PER_SECOND)
-			end_job(link, first_tag(tags), ENOTCONN);
+	if (link->is_gone_for_good) {
+		while (link->unsent != 0)
+			end_job(link, first_tag(link->unsent), ENOTCONN);
+	} else if (clock_ns() >= link->step_ns) {
+		if (link->initiator.qp != 0)
+			initiator_abort(&link->initiator,
+					"it has not accepted in time, so its disk may be stuck");
+		else if (link->unsent != 0)
+			dial(link);
+	}
 }
 
 /* Returns false once the link is closing. */
@@ -176,28 +217,32 @@ static void rest(struct link *link)
 		{.fd = link->wake_fd, .events = POLLIN},
 		{.fd = weft_channel_fd(link->channel), .events = POLLIN},
 	};
+	bool reconnects =
+		!link->initiator.connected && (link->unsent != 0 || link->initiator.qp != 0);
 	eventfd_t wakes;
 
 	weft_arm(link->channel);
 	if (poll_channel(link) > 0)
 		return;
-	poll(fds, sizeof(fds) / sizeof(fds[0]), link->initiator.connected ? -1 : RETRY_MS);
+	poll(fds, sizeof(fds) / sizeof(fds[0]), reconnects ? (int)link->pause_ms : -1);
 	if (fds[0].revents != 0)
 		eventfd_read(link->wake_fd, &wakes);
 }
 
-static void *work(void *argument)
+static void run_pass(struct link *link)
 {
-	struct link *link = argument;
+	if (link->initiator.connected)
+		send_jobs(link);
+	else
+		reconnect(link);
+	if (poll_channel(link) == 0)
+		rest(link);
+}
 
-	while (collect_jobs(link)) {
-		if (link->initiator.connected)
-			send_jobs(link);
-		else
-			reconnect(link);
-		if (poll_channel(link) == 0)
-			rest(link);
-	}
+static void *work(void *link)
+{
+	while (collect_jobs(link))
+		run_pass(link);
 	return NULL;
 }
 
@@ -236,7 +281,7 @@ int link_run(struct link *link, struct link_io *io)
 	if (io->command.op == BLOCK_WRITE)
 		memcpy(buffer, io->source, io->command.length_bytes);
 	job->io = io;
-	job->since_ns = clock_ns();
+	job->give_up_ns = 0;
 	hand_over(link, tag);
 	while (sem_wait(&job->ended) != 0)
 		continue;
@@ -253,28 +298,40 @@ int link_run(struct link *link, struct link_io *io)
 }
 
 /* Returns why not, or NULL. */
-static const char *connect_first(struct link *link)
+static const char *open_channel(struct link *link)
 {
-	struct initiator *initiator = &link->initiator;
-
 	link->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (link->wake_fd < 0)
 		return strerror(errno);
 	if (weft_context_open(&link->config->context, &link->ctx) != 0 ||
 	    weft_channel_open(link->ctx, NULL, &link->channel) != 0)
 		return weft_last_error();
-	if (!initiator_open(initiator, link->ctx, link->channel, BLOCK_MAX_TRANSFER_BYTES) ||
-	    !initiator_connect(initiator, link->config->server))
-		return initiator->reason;
-	while (initiator->qp != 0 && !initiator->connected) {
-		struct weft_completion completion;
-		uint32_t tag;
+	if (!initiator_open(&link->initiator, link->ctx, link->channel, BLOCK_MAX_TRANSFER_BYTES))
+		return link->initiator.reason;
+	return NULL;
+}
 
-		if (weft_wait(link->channel, &completion, 1, -1) == 1)
-			initiator_handle(initiator, &completion, &tag);
+/* One attempt is all that the first connection gets. Logs why if it returns false. */
+static bool start(struct link *link, struct block_welcome *welcome)
+{
+	const char *reason = open_channel(link);
+
+	if (reason != NULL) {
+		nbdkit_error("%s", reason);
+		return false;
 	}
-	link->export_info = initiator->welcome;
-	return initiator->connected ? NULL : initiator->reason;
+	dial(link);
+	while (link->initiator.qp != 0 && !link->initiator.connected)
+		run_pass(link);
+	if (!link->initiator.connected)
+		return false;
+	*welcome = link->export_info;
+
+	int error = pthread_create(&link->thread, NULL, work, link);
+
+	if (error != 0)
+		nbdkit_error("can't start a thread: %s", strerror(error));
+	return error == 0;
 }
 
 static void link_free(struct link *link)
@@ -296,17 +353,13 @@ struct link *link_open(const struct link_config *config, struct block_welcome *w
 		return NULL;
 	}
 	link->config = config;
+	link->pause_ms = LEAST_PAUSE_MS;
 	pthread_mutex_init(&link->lock, NULL);
 	pthread_cond_init(&link->tag_freed, NULL);
 	for (unsigned tag = 0; tag < BLOCK_DEPTH; tag++)
 		sem_init(&link->jobs[tag].ended, 0, 0);
-
-	const char *reason = connect_first(link);
-
-	*welcome = link->export_info;
-	if (reason == NULL && pthread_create(&link->thread, NULL, work, link) == 0)
+	if (start(link, welcome))
 		return link;
-	nbdkit_error("can't connect to %s: %s", config->server, reason ?: "no thread to be had");
 	link_free(link);
 	return NULL;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A session with the server that outlasts connections. Any thread may run commands through it. */
+/* A way to one disk that outlasts connections. Any thread may run commands through it. */
 #ifndef NBDKIT_WEFT_LINK_H
 #define NBDKIT_WEFT_LINK_H
 
@@ -29,8 +29,8 @@ void link_close(struct link *link);
 
 /*
  * Run a command, again on each new connection until it is answered. Returns 0, the server's errno,
- * or ENOTCONN if the server stayed away. A change that got ENOTCONN may still land, but never
- * after a later command.
+ * or ENOTCONN if the disk stayed away. A change that got ENOTCONN may still land, but never after
+ * a later command.
  */
 int link_run(struct link *link, struct link_io *io);
 

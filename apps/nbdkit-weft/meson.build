@@ -9,7 +9,7 @@ components += {'nbdkit plug-in': true}
 man_pages += {'nbdkit-weft-plugin': 'use a disk of weft-blockd as an NBD export'}
 
 nbdkit_weft = shared_module('nbdkit-weft-plugin',
-        files('journal.c', 'link.c', 'plugin.c', 'volume.c'),
+        files('audit.c', 'journal.c', 'link.c', 'plugin.c', 'volume.c'),
         name_prefix: '',
         c_args: '-DWEFT_PROJECT_VERSION="@0@"'.format(meson.project_version()),
         # Threads of DPDK's outlive the context, so its code must stay.

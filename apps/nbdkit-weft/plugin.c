@@ -173,7 +173,7 @@ static int run(struct volume *disk, struct link_io io, uint32_t count, uint64_t 
 	if (error == 0)
 		return 0;
 	nbdkit_error("%s: %s", config.server,
-		     error == ENOTCONN ? "the server has not come back" : strerror(error));
+		     error == ENOTCONN ? "the disk has not come back" : strerror(error));
 	nbdkit_set_error(error == ENOTCONN ? EIO : error);
 	return -1;
 }

@@ -8,9 +8,10 @@
 #include "volume.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include <nbdkit-plugin.h>
+
+#include "audit.h"
 
 struct change {
 	LIST_ENTRY(change) in_volume;
@@ -24,7 +25,6 @@ bool volume_open(struct volume *volume, const struct link_config *config)
 		.gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.change_ended = PTHREAD_COND_INITIALIZER,
-		.first_write_restarts = UINT64_MAX,
 	};
 	journal_init(&volume->journal);
 	volume->link = link_open(config, &volume->export_info);
@@ -36,11 +36,6 @@ void volume_close(struct volume *volume)
 	link_close(volume->link);
 	volume->link = NULL;
 	journal_forget_before(&volume->journal, UINT64_MAX);
-}
-
-static bool is_volatile(const struct volume *volume)
-{
-	return volume->export_info.flags & BLOCK_VOLATILE;
 }
 
 /* Under the lock. */
@@ -60,9 +55,7 @@ static int check_writes(struct volume *volume)
 
 	/* After the flush, what can be read is durable, even if the server restarts again. */
 	if (error == 0)
-		error = is_volatile(volume) && volume->first_write_restarts < flush.restarts
-				? EIO
-				: journal_check(&volume->journal, volume->link, flush.restarts);
+		error = audit_journal(&volume->journal, volume->link, flush.restarts);
 	if (error == ENOTCONN || error == ENOMEM)
 		return error;
 	pthread_mutex_lock(&volume->lock);
@@ -115,7 +108,9 @@ static bool overlaps_another(const struct volume *volume, const struct change *c
 static enum journal_content content_of(const struct volume *volume,
 				       const struct block_command *command)
 {
-	if (is_volatile(volume) || command->op == BLOCK_TRIM || command->flags & BLOCK_FUA)
+	/* A disk in memory never comes back to be audited. */
+	if (volume->export_info.flags & BLOCK_VOLATILE || command->op == BLOCK_TRIM ||
+	    command->flags & BLOCK_FUA)
 		return JOURNAL_ANYTHING;
 	return command->op == BLOCK_WRITE ? JOURNAL_DATA : JOURNAL_ZEROS;
 }
@@ -146,8 +141,6 @@ static int run_change(struct volume *volume, struct link_io *io)
 		free(entry);
 	else
 		journal_add(&volume->journal, entry);
-	if (error == 0)
-		volume->first_write_restarts = MIN(volume->first_write_restarts, io->restarts);
 	LIST_REMOVE(&change, in_volume);
 	pthread_cond_broadcast(&volume->change_ended);
 	pthread_mutex_unlock(&volume->lock);

@@ -20,7 +20,6 @@ struct volume {
 	pthread_cond_t change_ended;
 	LIST_HEAD(change_list, change) changes; /* Those under way. No two overlap. */
 	struct journal journal;
-	uint64_t first_write_restarts; /* As in its link_io; UINT64_MAX before it. */
 	bool has_lost_writes;
 };
 

@@ -78,7 +78,7 @@ static enum status note_done(struct load *load, struct client *client, uint32_t 
 		uint64_t now_ns = clock_ns();
 
 		histogram_record(&load->result->latencies_ns, now_ns - client->timed_since_ns);
-		if (now_ns >= load->deadline_ns || interrupted())
+		if (now_ns >= load->deadline_ns)
 			load->limit = load->issued;
 	}
 	issue(load, client, tag);
@@ -153,7 +153,7 @@ static enum status measure(struct load *load)
 			issue(load, &load->clients[i], tag);
 		initiator_push(&load->clients[i].initiator);
 	}
-	while (status == STATUS_OK && load->result->ops < load->limit) {
+	while (status == STATUS_OK && load->result->ops < load->limit && !interrupted()) {
 		struct weft_completion completions[BATCH];
 		int count = weft_poll(load->channel, completions, BATCH);
 

@@ -1,187 +1,77 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Admitting and dropping clients. No write of an old connection may land after one of a newer, so
- * a newcomer is accepted only when its session's earlier connections are gone, and with them
- * whatever they had on the wire, and when every change that the disk had under way has landed,
- * since that may be the last word of a client that was killed.
+ * A connection's lifetime and memory. Each command has room for a short transfer. For long ones a
+ * client has one buffer of its own, so that nobody can starve it, and borrows more from its
+ * reactor while it has fewer than remain, so that many connections cost little more than one.
  */
-#include <stdlib.h>
-#include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "server.h"
 
-/* All that a client can make the server hold. Only what it uses becomes resident. */
-#define BUFFERS_BYTES ((size_t)CLIENT_COMMANDS * BLOCK_MAX_TRANSFER_BYTES)
-
-static void reject(const struct reactor *reactor, weft_qp qp, const char *reason)
+/* Only the pages that are used become resident, and all are given back at the end. */
+static void *map(size_t bytes)
 {
-	weft_reject(reactor->channel, qp, reason, strlen(reason));
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, bytes, MADV_NOHUGEPAGE);
+	return memory;
 }
 
-static struct client *client_new(struct reactor *reactor, const struct weft_completion *request)
+bool clients_open(struct reactor *reactor)
 {
-	struct client *client = calloc(1, sizeof(*client));
+	struct buffer_pool *pool = &reactor->pool;
+
+	pool->memory = map(POOL_BUFFERS * sizeof(*pool->memory));
+	if (pool->memory == NULL)
+		return false;
+	for (; pool->free_count < POOL_BUFFERS; pool->free_count++)
+		pool->free[pool->free_count] = pool->memory[pool->free_count];
+	return true;
+}
+
+static void client_free(struct client *client)
+{
+	LIST_REMOVE(client, in_reactor);
+	client->reactor->client_count--;
+	munmap(client, sizeof(*client));
+}
+
+void clients_close(struct reactor *reactor)
+{
+	while (!LIST_EMPTY(&reactor->clients))
+		client_free(LIST_FIRST(&reactor->clients));
+	if (reactor->pool.memory != NULL)
+		munmap(reactor->pool.memory, POOL_BUFFERS * sizeof(*reactor->pool.memory));
+}
+
+struct client *client_new(struct reactor *reactor, weft_qp qp)
+{
+	struct client *client =
+		reactor->client_count < REACTOR_CLIENTS ? map(sizeof(*client)) : NULL;
 
 	if (client == NULL)
 		return NULL;
-
-	uint8_t *buffers = mmap(NULL, BUFFERS_BYTES, PROT_READ | PROT_WRITE,
-				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (buffers == MAP_FAILED) {
-		free(client);
-		return NULL;
-	}
-	madvise(buffers, BUFFERS_BYTES, MADV_NOHUGEPAGE);
-	for (size_t i = 0; i < CLIENT_COMMANDS; i++) {
-		struct command *command = &client->commands[i];
-
-		command->client = client;
-		command->buffer = buffers + i * BLOCK_MAX_TRANSFER_BYTES;
-		SLIST_INSERT_HEAD(&client->free_commands, command, in_free);
-	}
 	client->reactor = reactor;
-	client->qp = request->qp;
-	memcpy(&client->hello, request->buffer, sizeof(client->hello));
+	client->qp = qp;
+	client->holds = 1;
+	TAILQ_INIT(&client->starved);
+	for (size_t i = 0; i < CLIENT_COMMANDS; i++) {
+		client->commands[i].client = client;
+		SLIST_INSERT_HEAD(&client->free_commands, &client->commands[i], in_free);
+	}
 	LIST_INSERT_HEAD(&reactor->clients, client, in_reactor);
 	reactor->client_count++;
 	return client;
 }
 
-void client_free(struct client *client)
+void client_release(struct client *client)
 {
-	struct server *server = client->reactor->server;
-
-	pthread_mutex_lock(&server->roster_lock);
-	LIST_REMOVE(client, in_roster);
-	pthread_mutex_unlock(&server->roster_lock);
-	LIST_REMOVE(client, in_reactor);
-	client->reactor->client_count--;
-	munmap(client->commands[0].buffer, BUFFERS_BYTES);
-	free(client);
-}
-
-static bool share_session(const struct client *one, const struct client *other)
-{
-	return one != other &&
-	       memcmp(one->hello.session, other->hello.session, sizeof(one->hello.session)) == 0;
-}
-
-/* Connects may arrive out of order, so the epoch tells which of two is the newer. */
-static void enrol(struct server *server, struct client *client)
-{
-	struct client *other;
-
-	pthread_mutex_lock(&server->roster_lock);
-	LIST_FOREACH(other, &server->roster, in_roster)
-	{
-		if (!share_session(client, other))
-			continue;
-		if (le64toh(other->hello.epoch) >= le64toh(client->hello.epoch)) {
-			client->superseded = true;
-		} else {
-			other->superseded = true;
-			eventfd_write(other->reactor->wake_fd, 1);
-		}
-	}
-	client->arrival = atomic_fetch_add_explicit(&server->arrivals, 1, memory_order_relaxed) + 1;
-	LIST_INSERT_HEAD(&server->roster, client, in_roster);
-	pthread_mutex_unlock(&server->roster_lock);
-}
-
-static bool is_hello(const struct weft_completion *request)
-{
-	const uint32_t magic = htole32(BLOCK_MAGIC);
-
-	return request->length_bytes >= sizeof(struct block_hello) &&
-	       memcmp(request->buffer, &magic, sizeof(magic)) == 0;
-}
-
-void client_arrive(struct reactor *reactor, const struct weft_completion *request)
-{
-	if (!is_hello(request)) {
-		reject(reactor, request->qp, "this is weft-blockd, with block protocol 1");
-		return;
-	}
-
-	struct client *client =
-		reactor->client_count < REACTOR_CLIENTS ? client_new(reactor, request) : NULL;
-
-	if (client == NULL) {
-		reject(reactor, request->qp, "there is no room for another client");
-		return;
-	}
-	enrol(reactor->server, client);
-	reactor->has_waiting_clients = true;
-}
-
-static bool is_superseded(struct server *server, const struct client *client)
-{
-	pthread_mutex_lock(&server->roster_lock);
-
-	bool superseded = client->superseded;
-
-	pthread_mutex_unlock(&server->roster_lock);
-	return superseded;
-}
-
-static bool must_wait(struct server *server, const struct client *client)
-{
-	const struct client *other;
-	bool wait = false;
-
-	pthread_mutex_lock(&server->roster_lock);
-	LIST_FOREACH(other, &server->roster, in_roster)
-	wait |= share_session(client, other);
-	pthread_mutex_unlock(&server->roster_lock);
-	for (unsigned i = 0; i < server->reactor_count; i++)
-		wait |= atomic_load_explicit(&server->reactors[i].oldest_change,
-					     memory_order_acquire) < client->arrival;
-	return wait;
-}
-
-static void admit(const struct reactor *reactor, struct client *client)
-{
-	const struct weft_qp_attr attr = {
-		.struct_bytes = sizeof(attr),
-		.context = client,
-		.shared_receives = reactor->receives,
-		.private_data = &reactor->server->welcome,
-		.private_bytes = sizeof(reactor->server->welcome),
-	};
-
-	if (weft_accept(reactor->channel, client->qp, &attr) == 0)
-		client->state = CLIENT_OPEN;
-	else
+	if (--client->holds == 0)
 		client_free(client);
-}
-
-void clients_review(struct reactor *reactor)
-{
-	struct client *next;
-
-	reactor->has_waiting_clients = false;
-	for (struct client *client = LIST_FIRST(&reactor->clients); client != NULL; client = next) {
-		bool ends = reactor->stopping || is_superseded(reactor->server, client);
-
-		next = LIST_NEXT(client, in_reactor);
-		if (client->state != CLIENT_WAITING) {
-			if (ends)
-				client_drop(client, NULL);
-		} else if (ends) {
-			reject(reactor, client->qp,
-			       reactor->stopping ? "it is stopping"
-						 : "the session has a newer connection");
-			client_free(client);
-		} else if (must_wait(reactor->server, client)) {
-			reactor->has_waiting_clients = true;
-		} else {
-			admit(reactor, client);
-		}
-	}
 }
 
 void client_drop(struct client *client, const char *reason)
@@ -192,13 +82,38 @@ void client_drop(struct client *client, const char *reason)
 		return;
 	if (reason != NULL && weft_qp_query(client->reactor->channel, client->qp, &info) == 0)
 		say("dropped %s: %s", info.peer, reason);
-	client->state = CLIENT_CLOSING;
+	client->state = CLIENT_ENDED;
 	weft_close(client->reactor->channel, client->qp, 0);
 }
 
 void client_closed(struct client *client)
 {
-	client->state = CLIENT_CLOSED;
-	if (client->busy_commands == 0)
-		client_free(client);
+	client->state = CLIENT_ENDED;
+	client_release(client);
+}
+
+uint8_t *client_take_buffer(struct client *client)
+{
+	struct buffer_pool *pool = &client->reactor->pool;
+
+	if (!client->uses_long_buffer) {
+		client->uses_long_buffer = true;
+		return client->long_buffer;
+	}
+	if (client->borrowed_buffers >= pool->free_count)
+		return NULL;
+	client->borrowed_buffers++;
+	return pool->free[--pool->free_count];
+}
+
+void client_give_buffer(struct client *client, uint8_t *buffer)
+{
+	struct buffer_pool *pool = &client->reactor->pool;
+
+	if (buffer == client->long_buffer) {
+		client->uses_long_buffer = false;
+		return;
+	}
+	client->borrowed_buffers--;
+	pool->free[pool->free_count++] = buffer;
 }

@@ -3,19 +3,30 @@
 /*
  * A command's way from the wire to its reply:
  *
- *     arrive -> fetch a long write's data -> disk -> write a read's data, and reply -> free
+ *     arrive -> get a buffer -> fetch a write's data -> disk -> write a read's data, and reply
  */
 #include <string.h>
 
 #include "server.h"
+
+static void feed_starved(struct client *client);
+
+static const struct export_disk *disk_of(const struct command *command)
+{
+	return &command->client->reactor->server->disk;
+}
 
 static void release(struct command *command)
 {
 	struct client *client = command->client;
 
 	SLIST_INSERT_HEAD(&client->free_commands, command, in_free);
-	if (--client->busy_commands == 0 && client->state == CLIENT_CLOSED)
-		client_free(client);
+	if (command->has_long_buffer) {
+		command->has_long_buffer = false;
+		client_give_buffer(client, command->buffer);
+		feed_starved(client);
+	}
+	client_release(client);
 }
 
 /* data is what a read found, or NULL. The reply follows it on the QP, and so vouches for it. */
@@ -74,18 +85,10 @@ void command_finish(struct command *command, int error)
 }
 
 /* data is a write's. */
-static void execute(struct command *command, const uint8_t *data)
+static void execute_in_memory(struct command *command, const uint8_t *data)
 {
-	const struct export_disk *disk = &command->client->reactor->server->disk;
+	const struct export_disk *disk = disk_of(command);
 	const struct block_command *header = &command->header;
-
-	if (disk->memory == NULL) {
-		if (header->op == BLOCK_WRITE && data != command->buffer)
-			memcpy(command->buffer, data, header->length_bytes);
-		disk_start(command);
-		return;
-	}
-
 	uint8_t *place = disk->memory + header->offset_bytes;
 
 	if (header->op == BLOCK_WRITE)
@@ -112,10 +115,57 @@ static void fetch(struct command *command)
 void command_fetched(struct command *command, int status)
 {
 	note_transfer(command->client, status);
-	if (command->client->state == CLIENT_OPEN)
-		execute(command, command->buffer);
-	else
+	if (command->client->state != CLIENT_OPEN)
 		release(command);
+	else if (disk_of(command)->memory != NULL)
+		execute_in_memory(command, command->buffer);
+	else
+		disk_start(command);
+}
+
+static bool fetches(const struct block_command *header)
+{
+	return header->op == BLOCK_WRITE && header->key != 0;
+}
+
+/* It has its buffer. */
+static void start(struct command *command)
+{
+	if (fetches(&command->header))
+		fetch(command);
+	else
+		disk_start(command);
+}
+
+static void feed_starved(struct client *client)
+{
+	struct command *command;
+
+	while ((command = TAILQ_FIRST(&client->starved)) != NULL &&
+	       (command->buffer = client_take_buffer(client)) != NULL) {
+		TAILQ_REMOVE(&client->starved, command, in_queue);
+		command->has_long_buffer = true;
+		start(command);
+	}
+}
+
+/* data is what followed the header, in a receive buffer that is about to be used again. */
+static void dispatch(struct command *command, const uint8_t *data)
+{
+	const struct block_command *header = &command->header;
+	struct client *client = command->client;
+
+	if (disk_of(command)->memory != NULL && !fetches(header)) {
+		execute_in_memory(command, data);
+	} else if (header->key != 0 && header->length_bytes > sizeof(client->short_buffers[0])) {
+		TAILQ_INSERT_TAIL(&client->starved, command, in_queue);
+		feed_starved(client);
+	} else {
+		command->buffer = client->short_buffers[command - client->commands];
+		if (header->op == BLOCK_WRITE && header->key == 0)
+			memcpy(command->buffer, data, header->length_bytes);
+		start(command);
+	}
 }
 
 static bool is_well_formed(const struct block_command *header, uint32_t data_bytes)
@@ -176,15 +226,13 @@ void command_arrive(struct client *client, const uint8_t *message, uint32_t mess
 		return;
 	}
 	SLIST_REMOVE_HEAD(&client->free_commands, in_free);
-	client->busy_commands++;
+	client->holds++;
 
 	enum block_status status =
-		parse(&command->header, &client->reactor->server->disk, message, message_bytes);
+		parse(&command->header, disk_of(command), message, message_bytes);
 
-	if (status != BLOCK_OK)
-		reply(command, status, NULL);
-	else if (command->header.op == BLOCK_WRITE && command->header.key != 0)
-		fetch(command);
+	if (status == BLOCK_OK)
+		dispatch(command, message + sizeof(command->header));
 	else
-		execute(command, message + sizeof(command->header));
+		reply(command, status, NULL);
 }

@@ -24,10 +24,8 @@ enum status disk_open(struct reactor *reactor)
 	char path[32];
 
 	TAILQ_INIT(&queue->unsubmitted);
-	TAILQ_INIT(&queue->changes);
 	TAILQ_INIT(&queue->next_sync);
 	TAILQ_INIT(&queue->this_sync);
-	atomic_init(&reactor->oldest_change, UINT64_MAX);
 	queue->ring.ring_fd = -1;
 	if (disk->memory != NULL)
 		return STATUS_OK;
@@ -61,14 +59,6 @@ bool disk_is_idle(const struct disk_queue *queue)
 	       TAILQ_EMPTY(&queue->next_sync);
 }
 
-static void publish_oldest_change(struct reactor *reactor)
-{
-	const struct command *oldest = TAILQ_FIRST(&reactor->disk.changes);
-
-	atomic_store_explicit(&reactor->oldest_change,
-			      oldest != NULL ? oldest->arrivals : UINT64_MAX, memory_order_release);
-}
-
 void disk_start(struct command *command)
 {
 	struct reactor *reactor = command->client->reactor;
@@ -84,12 +74,6 @@ void disk_start(struct command *command)
 	command->done_bytes = 0;
 	command->writes_zeros = false;
 	TAILQ_INSERT_TAIL(&queue->unsubmitted, command, in_queue);
-	if (block_op_changes(command->header.op)) {
-		command->arrivals =
-			atomic_load_explicit(&reactor->server->arrivals, memory_order_relaxed);
-		TAILQ_INSERT_TAIL(&queue->changes, command, in_changes);
-		publish_oldest_change(reactor);
-	}
 }
 
 static bool uses_fallocate(const struct command *command)
@@ -100,6 +84,7 @@ static bool uses_fallocate(const struct command *command)
 
 static void prepare(struct io_uring_sqe *sqe, int fd, struct command *command)
 {
+	static uint8_t zeros[BLOCK_MAX_TRANSFER_BYTES];
 	const struct block_command *header = &command->header;
 	uint64_t offset = header->offset_bytes + command->done_bytes;
 	uint32_t left = header->length_bytes - command->done_bytes;
@@ -111,8 +96,7 @@ static void prepare(struct io_uring_sqe *sqe, int fd, struct command *command)
 								       : FALLOC_FL_ZERO_RANGE),
 					(off_t)offset, left);
 	else if (command->writes_zeros)
-		io_uring_prep_write(sqe, fd, command->buffer, MIN(left, BLOCK_MAX_TRANSFER_BYTES),
-				    offset);
+		io_uring_prep_write(sqe, fd, zeros, MIN(left, sizeof(zeros)), offset);
 	else if (header->op == BLOCK_WRITE)
 		io_uring_prep_write(sqe, fd, command->buffer + command->done_bytes, left, offset);
 	else
@@ -189,7 +173,6 @@ static int advance(struct command *command, int result)
 	if (command->header.op == BLOCK_TRIM)
 		return 0;
 	command->writes_zeros = true;
-	memset(command->buffer, 0, MIN(command->header.length_bytes, BLOCK_MAX_TRANSFER_BYTES));
 	return EAGAIN;
 }
 
@@ -201,10 +184,6 @@ static void end_io(struct reactor *reactor, struct command *command, int result)
 	if (error == EAGAIN && command->client->state == CLIENT_OPEN) {
 		TAILQ_INSERT_TAIL(&queue->unsubmitted, command, in_queue);
 		return;
-	}
-	if (block_op_changes(command->header.op)) {
-		TAILQ_REMOVE(&queue->changes, command, in_changes);
-		publish_oldest_change(reactor);
 	}
 	if (error == 0 && command->header.flags & BLOCK_FUA)
 		TAILQ_INSERT_TAIL(&queue->next_sync, command, in_queue);

@@ -8,9 +8,14 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "clock.h"
+#include "identity.h"
 #include "network.h"
 #include "server.h"
 #include "worker.h"
+
+/* Timeouts that a live client gets to answer a roll call, which may queue behind its reads. */
+#define PATIENCE_TIMEOUTS 6
 
 char program_name[] = "weft-blockd";
 
@@ -18,6 +23,7 @@ struct options {
 	struct network network;
 	const char *listen;
 	const char *export_path;
+	const char *disk_name;
 	bool read_only;
 	bool no_key;
 };
@@ -28,6 +34,8 @@ static enum status parse_options(struct options *options, int argc, char **argv)
 		{"listen", "IP:PORT", "where clients connect", .address = &options->listen},
 		{"export", "PATH", "a file, a block device or memory:SIZE",
 		 .text = &options->export_path},
+		{"disk-name", "TEXT", "what clients know the disk by (what the kernel knows it by)",
+		 .text = &options->disk_name},
 		{"read-only", "", "refuse every change", .flag = &options->read_only},
 		{"reactors", "N", "threads, on ports from PORT up (one for each CPU or lcore)",
 		 .number = &options->network.attr.engines, .least = 1, .most = WEFT_MAX_ENGINES},
@@ -47,6 +55,8 @@ static enum status parse_options(struct options *options, int argc, char **argv)
 		return complain(STATUS_USAGE, "give --listen IP:PORT and --export PATH");
 	if (options->no_key && options->network.attr.key_file != NULL)
 		return complain(STATUS_USAGE, "give --key-file or --no-key, not both");
+	if (options->disk_name != NULL && options->disk_name[0] == '\0')
+		return complain(STATUS_USAGE, "--disk-name is empty");
 	return STATUS_OK;
 }
 
@@ -85,6 +95,25 @@ static bool is_loopback(const char *device, const char *address)
 	return (strcmp(device, "udp") == 0 || strncmp(device, "udp:", strlen("udp:")) == 0) &&
 	       (strncmp(address, "127.", strlen("127.")) == 0 ||
 		strncmp(address, "[::1]", strlen("[::1]")) == 0);
+}
+
+static struct block_welcome make_welcome(const struct export_disk *disk, const char *name)
+{
+	struct block_welcome welcome = {
+		.magic = htole32(BLOCK_MAGIC),
+		.flags = htole32((disk->read_only ? BLOCK_READ_ONLY : 0) |
+				 (disk->memory != NULL ? BLOCK_VOLATILE : 0)),
+		.size_bytes = htole64(disk->size_bytes),
+	};
+
+	arc4random_buf(&welcome.incarnation, sizeof(welcome.incarnation));
+	/* Memory is a new disk at each start, whatever it is called. */
+	if (disk->memory != NULL)
+		welcome.identity = welcome.incarnation;
+	else
+		welcome.identity =
+			htole64(name != NULL ? identity_of_name(name) : identity_of_disk(disk->fd));
+	return welcome;
 }
 
 static void run_reactor(void *reactor)
@@ -128,13 +157,8 @@ static enum status serve(struct server *server, const struct options *options)
 				"a key from weft-info --new-key, or say --no-key",
 				info.address);
 
-	server->welcome = (struct block_welcome){
-		.magic = htole32(BLOCK_MAGIC),
-		.flags = htole32((server->disk.read_only ? BLOCK_READ_ONLY : 0) |
-				 (server->disk.memory != NULL ? BLOCK_VOLATILE : 0)),
-		.size_bytes = htole64(server->disk.size_bytes),
-	};
-	arc4random_buf(&server->welcome.incarnation, sizeof(server->welcome.incarnation));
+	server->welcome = make_welcome(&server->disk, options->disk_name);
+	server->patience_ns = attr->timeout_ms * NS_PER_MS * PATIENCE_TIMEOUTS;
 	server->reactors = reactors;
 	for (unsigned i = 0; i < attr->engines && status == STATUS_OK; i++) {
 		status = reactor_open(&reactors[i], server, i);
@@ -149,7 +173,7 @@ static enum status serve(struct server *server, const struct options *options)
 int main(int argc, char **argv)
 {
 	static struct options options = {.network = NETWORK_DEFAULTS};
-	static struct server server = {.roster_lock = PTHREAD_MUTEX_INITIALIZER};
+	static struct server server;
 	struct network *network = &options.network;
 	enum status status = parse_options(&options, argc, argv);
 

@@ -9,7 +9,16 @@ components += {'weft-blockd': true}
 man_pages += {'weft-blockd': 'serve a disk over Weft'}
 
 weft_blockd = executable('weft-blockd',
-        files('client.c', 'command.c', 'disk.c', 'export.c', 'main.c', 'reactor.c'),
+        files(
+            'admission.c',
+            'client.c',
+            'command.c',
+            'disk.c',
+            'export.c',
+            'identity.c',
+            'main.c',
+            'reactor.c',
+        ),
         dependencies: [network_dep, uring_dep],
         install_rpath: app_rpath,
         install: true)

@@ -12,9 +12,8 @@
 #include "server.h"
 
 enum {
-	/* More than the clients, because one that dies in mid-command holds one until it is missed.
-	 */
-	RECEIVES = 256,
+	/* More than the clients: one that dies in mid-command holds one until it is missed. */
+	RECEIVES = REACTOR_CLIENTS + 2,
 	RECEIVE_BYTES = 16 << 10,
 	SPIN_US = 100,
 	/* How often it looks again at what no descriptor announces. */
@@ -57,7 +56,7 @@ static void receive_commands(struct reactor *reactor, uint64_t index)
 
 static void handle(struct reactor *reactor, const struct weft_completion *completion)
 {
-	struct command *command = (struct command *)(uintptr_t)completion->id;
+	void *subject = (void *)(uintptr_t)(completion->id & ~(uint64_t)ROLL_CALL_BIT);
 
 	switch (completion->op) {
 	case WEFT_OP_RECV:
@@ -69,14 +68,16 @@ static void handle(struct reactor *reactor, const struct weft_completion *comple
 		receive_commands(reactor, completion->id);
 		break;
 	case WEFT_OP_READ:
-		command_fetched(command, completion->status);
+		command_fetched(subject, completion->status);
 		break;
 	case WEFT_OP_SEND:
-		command_replied(command, completion->status);
+		if (completion->id & ROLL_CALL_BIT)
+			admission_answer(subject, completion->status);
+		else
+			command_replied(subject, completion->status);
 		break;
 	case WEFT_EVENT_REQUEST:
-		client_arrive(reactor, completion);
-		clients_review(reactor);
+		admission_request(reactor, completion);
 		break;
 	case WEFT_EVENT_CLOSED:
 		/* One that was never accepted has no context, and goes when it is reviewed. */
@@ -104,6 +105,15 @@ static bool run_pass(struct reactor *reactor)
 	return count > 0 || ended > 0;
 }
 
+static void stop(struct reactor *reactor)
+{
+	reactor->stopping = true;
+	weft_listen_stop(reactor->channel);
+	for (struct client *client = LIST_FIRST(&reactor->clients); client != NULL;
+	     client = LIST_NEXT(client, in_reactor))
+		client_drop(client, NULL);
+}
+
 static void look_around(struct reactor *reactor, int timeout_ms)
 {
 	struct pollfd fds[] = {
@@ -115,14 +125,12 @@ static void look_around(struct reactor *reactor, int timeout_ms)
 	eventfd_t wakes;
 
 	poll(fds, sizeof(fds) / sizeof(fds[0]), timeout_ms);
-	if (fds[0].revents != 0) {
-		reactor->stopping = true;
-		weft_listen_stop(reactor->channel);
-	}
+	if (fds[0].revents != 0)
+		stop(reactor);
 	if (fds[1].revents != 0)
 		eventfd_read(reactor->wake_fd, &wakes);
-	if (fds[0].revents != 0 || fds[1].revents != 0 || reactor->has_waiting_clients)
-		clients_review(reactor);
+	if (fds[0].revents != 0 || fds[1].revents != 0 || reactor->needs_review)
+		reactor->needs_review = admission_review(reactor);
 }
 
 /* Sleep, unless a last pass finds work. Returns whether it did. */
@@ -135,7 +143,7 @@ static bool rest(struct reactor *reactor)
 		return true;
 
 	bool unsubmitted = queue->in_ring > 0 && io_uring_sq_ready(&queue->ring) > 0;
-	bool rechecks = reactor->has_waiting_clients || reactor->stopping || unsubmitted;
+	bool rechecks = reactor->needs_review || reactor->stopping || unsubmitted;
 
 	look_around(reactor, rechecks ? RECHECK_MS : -1);
 	return false;
@@ -172,7 +180,7 @@ enum status reactor_open(struct reactor *reactor, struct server *server, unsigne
 		return STATUS_FAILED;
 	reactor->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	reactor->receive_buffers = calloc(RECEIVES, RECEIVE_BYTES);
-	if (reactor->wake_fd < 0 || reactor->receive_buffers == NULL)
+	if (reactor->wake_fd < 0 || reactor->receive_buffers == NULL || !clients_open(reactor))
 		return complain(STATUS_FAILED, "can't make a reactor: %s", strerror(errno));
 	if (weft_channel_open(server->ctx, &attr, &reactor->channel) != 0 ||
 	    weft_shared_receives_open(reactor->channel, NULL, &reactor->receives) != 0 ||
@@ -186,14 +194,9 @@ enum status reactor_open(struct reactor *reactor, struct server *server, unsigne
 
 void reactor_close(struct reactor *reactor)
 {
-	struct client *next;
-
 	weft_channel_close(reactor->channel);
 	disk_close(reactor);
-	for (struct client *client = LIST_FIRST(&reactor->clients); client != NULL; client = next) {
-		next = LIST_NEXT(client, in_reactor);
-		client_free(client);
-	}
+	clients_close(reactor);
 	free(reactor->receive_buffers);
 	if (reactor->wake_fd >= 0)
 		close(reactor->wake_fd);

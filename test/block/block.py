@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Servers, disks and clients for the block tests."""
 
-import errno
 import os
 import random
 import re
 import shutil
-import socket
 import struct
 import subprocess
 import tempfile
@@ -15,24 +13,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from nbd_client import Nbd
 from programs import BUILD, PATIENCE_S, Process, ProgramTest
 
 BLOCKD = BUILD / "apps/weft-blockd/weft-blockd"
 LOAD = BUILD / "apps/weft-block-load/weft-block-load"
 PLUGIN = BUILD / "apps/nbdkit-weft/nbdkit-weft-plugin.so"
 RAW_CLIENT = BUILD / "test/block/raw-client"
+PORT = 17000
 KIB = 1 << 10
 MIB = 1 << 20
 
 # The block protocol, written out again from doc/storage.md.
 READ, WRITE, FLUSH, TRIM, ZERO = range(1, 6)
 OK, MALFORMED, OUT_OF_RANGE, NOT_WRITABLE = range(4)
+HELLO = b"WBK1"
+# For raw-client to replace with a real one.
+BOUND_KEY = 2**32 - 1
 
 os.environ["PATH"] += ":/usr/sbin:/sbin"
-
-
-def hello(session: int = 1, epoch: int = 1) -> bytes:
-    return struct.pack("<4sIQQQ", b"WBK1", 0, epoch, session, 0)
 
 
 def command(op: int, offset: int = 0, length: int = 0, *, tag: int = 0,
@@ -44,8 +43,14 @@ def inline_write(offset: int, data: bytes, tag: int = 0) -> bytes:
     return command(WRITE, offset, len(data), tag=tag) + data
 
 
-def reply(tag: int, status: int) -> str:
-    return f"reply {struct.pack('<II', tag, status).hex()}\n"
+def reply(tag: int, status: int, remark: str = "") -> str:
+    return f"reply {struct.pack('<II', tag, status).hex()}{remark}\n"
+
+
+def overwrite(disk: Path, offset: int, data: bytes) -> None:
+    with disk.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
 
 
 def sanitizer_environment() -> dict[str, str]:
@@ -55,66 +60,13 @@ def sanitizer_environment() -> dict[str, str]:
     return {"LD_PRELOAD": runtime[1], "ASAN_OPTIONS": "detect_leaks=0"} if runtime else {}
 
 
-class Nbd:
-    """An NBD client that sends only what it is told to: no flush of its own."""
-
-    FUA, NO_HOLE = 1, 2
-
-    def __init__(self, path: Path) -> None:
-        self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.settimeout(PATIENCE_S)
-        self.socket.connect(str(path))
-        self.stream = self.socket.makefile("rb")
-        self.stream.read(18)
-        self.socket.sendall(struct.pack(">I8sII", 3, b"IHAVEOPT", 1, 0))
-        self.size, flags = struct.unpack(">QH", self.stream.read(10))
-        self.read_only = bool(flags & 2)
-
-    def close(self) -> None:
-        self.stream.close()
-        self.socket.close()
-
-    def send(self, kind: int, offset: int, length: int, flags: int = 0,
-             data: bytes = b"") -> None:
-        self.socket.sendall(struct.pack(">IHHQQI", 0x25609513, flags, kind, 0, offset, length)
-                            + data)
-
-    def result(self) -> int:
-        """The next reply's errno, or 0."""
-        return int(struct.unpack(">IIQ", self.stream.read(16))[1])
-
-    def read(self, offset: int, length: int) -> bytes:
-        self.send(0, offset, length)
-        if error := self.result():
-            raise OSError(error, errno.errorcode[error])
-        return self.stream.read(length)
-
-    def start_write(self, offset: int, data: bytes, flags: int = 0) -> None:
-        self.send(1, offset, len(data), flags, data)
-
-    def write(self, offset: int, data: bytes, flags: int = 0) -> int:
-        self.start_write(offset, data, flags)
-        return self.result()
-
-    def flush(self) -> int:
-        self.send(3, 0, 0)
-        return self.result()
-
-    def trim(self, offset: int, length: int) -> int:
-        self.send(4, offset, length)
-        return self.result()
-
-    def zero(self, offset: int, length: int, flags: int = 0) -> int:
-        self.send(6, offset, length, flags)
-        return self.result()
-
-
 class BlockTest(ProgramTest):
     def setUp(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="weft-block-"))
         self.addCleanup(shutil.rmtree, self.folder)
         # An address of its own, so that a server can come back on the same port.
-        self.address = "127.{}.{}.{}:17000".format(*random.sample(range(1, 255), 3))
+        self.host = "127.{}.{}.{}".format(*random.sample(range(1, 255), 3))
+        self.address = f"{self.host}:{PORT}"
 
     def until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + PATIENCE_S
@@ -183,8 +135,8 @@ class BlockTest(ProgramTest):
     def nbd(self, parameters: str = "") -> Nbd:
         return self.attach(self.nbdkit(parameters)[1])
 
-    def raw(self, greeting: bytes, *messages: bytes, fault: str = "") -> Process:
-        return self.spawn(RAW_CLIENT, self.address, fault, greeting.hex(),
+    def raw(self, *messages: bytes, hello: bytes = HELLO, deaf: bool = False) -> Process:
+        return self.spawn(RAW_CLIENT, self.address, "deaf" if deaf else "listen", hello.hex(),
                           *(message.hex() for message in messages))
 
     def load(self, arguments: str) -> Process:

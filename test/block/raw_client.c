@@ -1,20 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * raw-client ADDRESS FAULT HELLO [MESSAGE...]: send a block server any bytes, given in hex. It
- * prints "connected", each reply in hex, and "closed" with any reason, and then it ends. The
- * address of the engine that accepted it goes to standard error.
+ * raw-client ADDRESS listen|deaf HELLO [MESSAGE...]: send a block server any bytes, given in hex.
+ * It prints "connected", each reply in hex unless it is deaf, and "closed" with any reason, and
+ * then it ends. The address of the engine that accepted it goes to standard error.
+ *
+ * A command whose key is all ones gets a real one, to a buffer of zeros. A reply's line says if it
+ * invalidated a key, and if that buffer has been written to.
  */
+#include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <weft.h>
 
-#define FIRST_MESSAGE 4
+enum {
+	FIRST_MESSAGE = 4,
+	COMMAND_BYTES = 24,
+	KEY_OFFSET = 20,
+};
 
 static struct weft_channel *channel;
 static weft_qp qp;
+static struct weft_mr *region;
+static uint8_t buffer[256 << 10];
 
 static void require(int succeeded)
 {
@@ -48,14 +58,39 @@ static void receive(void)
 		.op = WEFT_OP_RECV, .buffer = reply, .length_bytes = sizeof(reply)});
 }
 
+static void fill_in_key(char *command)
+{
+	uint64_t key;
+
+	if (memcmp(command + KEY_OFFSET, "\xff\xff\xff\xff", sizeof(uint32_t)) != 0)
+		return;
+	require(weft_bind(channel, qp, region, 0, sizeof(buffer),
+			  WEFT_ACCESS_READ | WEFT_ACCESS_WRITE, &key) == 0);
+	memcpy(command + KEY_OFFSET, &(uint32_t){htole32((uint32_t)key)}, sizeof(uint32_t));
+}
+
 static void send_messages(char **messages)
 {
-	receive();
-	for (; *messages != NULL; messages++)
-		post((struct weft_request){.op = WEFT_OP_SEND,
-					   .source = *messages,
-					   .length_bytes = decode(*messages)});
+	for (; *messages != NULL; messages++) {
+		uint32_t length = decode(*messages);
+
+		if (length == COMMAND_BYTES)
+			fill_in_key(*messages);
+		post((struct weft_request){
+			.op = WEFT_OP_SEND, .source = *messages, .length_bytes = length});
+	}
 	weft_flush(channel);
+}
+
+static void print_reply(const struct weft_completion *reply)
+{
+	static const uint8_t zeros[sizeof(buffer)];
+
+	printf("reply ");
+	for (uint32_t i = 0; i < reply->length_bytes; i++)
+		printf("%02x", ((const uint8_t *)reply->buffer)[i]);
+	printf("%s%s\n", reply->flags & WEFT_INVALIDATE ? " invalidated" : "",
+	       memcmp(buffer, zeros, sizeof(buffer)) != 0 ? " written" : "");
 }
 
 static void name_peer(void)
@@ -72,7 +107,12 @@ int main(int argc, char **argv)
 		return 2;
 
 	char answer[WEFT_MAX_PRIVATE_BYTES];
-	const struct weft_context_attr attr = {.struct_bytes = sizeof(attr), .fault = argv[2]};
+	const struct weft_mr_attr memory = {
+		.struct_bytes = sizeof(memory),
+		.addr = buffer,
+		.length_bytes = sizeof(buffer),
+		.access = WEFT_ACCESS_READ | WEFT_ACCESS_WRITE,
+	};
 	const struct weft_qp_attr hello = {
 		.struct_bytes = sizeof(hello),
 		.private_data = argv[3],
@@ -83,20 +123,21 @@ int main(int argc, char **argv)
 	struct weft_context *ctx;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	require(weft_context_open(&attr, &ctx) == 0 && weft_channel_open(ctx, NULL, &channel) == 0);
+	require(weft_context_open(NULL, &ctx) == 0 && weft_channel_open(ctx, NULL, &channel) == 0);
+	require(weft_mr_register(ctx, &memory, &region) == 0);
 	require(weft_connect(channel, argv[1], &hello, &qp) == 0);
 	while (event.op != WEFT_EVENT_CLOSED) {
 		if (weft_wait(channel, &event, 1, -1) != 1)
 			continue;
 		if (event.op == WEFT_EVENT_CONNECTED) {
 			name_peer();
+			if (strcmp(argv[2], "deaf") != 0)
+				receive();
 			send_messages(&argv[FIRST_MESSAGE]);
 			puts("connected");
 		} else if (event.op == WEFT_OP_RECV && event.status == 0) {
-			printf("reply ");
-			for (uint32_t i = 0; i < event.length_bytes; i++)
-				printf("%02x", ((const uint8_t *)event.buffer)[i]);
-			puts("");
+			if (event.length_bytes > 0)
+				print_reply(&event);
 			receive();
 		}
 	}

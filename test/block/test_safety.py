@@ -3,6 +3,7 @@
 
 import errno
 import os
+import random
 import re
 import signal
 import subprocess
@@ -11,14 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from block import KIB, MALFORMED, MIB, OK, BlockTest, Nbd, command, hello, inline_write, reply
+from block import (KIB, MALFORMED, MIB, OK, PORT, BlockTest, command, inline_write, overwrite,
+                   reply)
+from nbd_client import Nbd
 from programs import Process
-
-
-def overwrite(disk: Path, offset: int, data: bytes) -> None:
-    with disk.open("r+b") as file:
-        file.seek(offset)
-        file.write(data)
+from relay import Relay
 
 
 class Durability(BlockTest):
@@ -86,6 +84,28 @@ class Restarts(BlockTest):
         self.restart()
         self.assertEqual(self.client.flush(), 0)
 
+    def test_each_byte_is_held_to_the_last_change_over_it(self) -> None:
+        chance = random.Random(1)
+        for lost in range(0, 1000, 250):
+            client = self.nbd()
+            self.assertEqual(client.write(0, chance.randbytes(1000)), 0)
+            for _ in range(30):
+                offset, length = chance.randrange(1000), chance.randrange(1, 100)
+                self.assertEqual(client.zero(offset, length) if chance.random() < 0.3 else
+                                 client.write(offset, chance.randbytes(length)), 0)
+            self.restart(lost, bytes([self.path.read_bytes()[lost] ^ 1]) if lost else b"")
+            self.assertEqual(client.flush(), errno.EIO if lost else 0)
+
+    def test_a_block_that_was_written_often_is_read_back_once(self) -> None:
+        for number in range(200):
+            self.assertEqual(self.client.write(0, bytes([number]) * 32 * KIB), 0)
+        self.server.kill()
+        capture = self.folder / "capture"
+        server = self.blockd(self.path, env=os.environ | {"WEFT_CAPTURE": str(capture)})
+        self.assertEqual(self.client.flush(), 0)
+        self.stop(server)
+        self.assertIn(capture.stat().st_size, range(32 * KIB, MIB))
+
     def test_no_flush_vouches_for_a_lost_write(self) -> None:
         self.assertEqual(self.client.write(0, b"a" * 300 * KIB), 0)
         self.assertEqual(self.client.write(0, b"b" * 299 * KIB), 0)
@@ -108,12 +128,12 @@ class Restarts(BlockTest):
         self.assertEqual(self.client.flush(), errno.EIO)
 
     def test_nor_when_a_write_over_it_failed(self) -> None:
-        client = self.nbd("reconnect=1")
+        client = self.nbd("reconnect=0")
         self.assertEqual(client.write(0, b"new"), 0)
         self.server.kill()
         self.assertEqual(client.write(0, b"newer"), errno.EIO)
         self.restart(0, b"old")
-        self.until(lambda: client.write(MIB, b"back") == 0)
+        self.assertEqual(client.write(MIB, b"back"), 0)
         self.assertEqual(client.flush(), errno.EIO)
 
     def test_an_old_write_never_undoes_another_clients(self) -> None:
@@ -132,46 +152,95 @@ class Restarts(BlockTest):
         self.server.child.send_signal(signal.SIGSTOP)
         self.client.start_write(0, b"short")
         self.client.start_write(MIB, b"long" * 64 * KIB)
+        # Only to give them time to leave: a request that had not would pass too.
         time.sleep(0.05)
         self.restart()
         self.assertEqual([self.client.result(), self.client.result()], [0, 0])
         self.assertTrue(self.path.read_bytes().startswith(
             b"short".ljust(MIB, b"\0") + b"long" * 64 * KIB))
 
-    def test_requests_fail_while_the_disk_is_away_and_work_once_it_is_back(self) -> None:
-        client = self.nbd("reconnect=1")
-        self.stop(self.server)
-        self.server = self.blockd(self.disk(MIB, "smaller"))
-        self.assertEqual(client.write(0, b"x"), errno.EIO)
-        self.assertEqual((self.folder / "smaller").read_bytes()[0], 0)
-        self.stop(self.server)
-        self.blockd(self.path)
-        self.until(lambda: client.flush() == 0)
 
+class Identity(BlockTest):
+    def check_refusal(self, export: str | Path, other: Path, other_export: str | Path,
+                      reason: str = "another disk") -> None:
+        server = self.blockd(export)
+        nbdkit, socket = self.nbdkit("reconnect=0")
+        client = self.attach(socket)
+        self.assertEqual(client.write(0, b"kept"), 0)
+        self.stop(server)
+        server = self.blockd(other_export)
+        self.assertEqual([client.write(0, b"x"), client.flush()], [errno.EIO] * 2)
+        self.assertRaisesRegex(OSError, "EIO", client.read, 0, 4)
+        self.assertEqual(nbdkit.stderr.count(reason), 1, nbdkit.stderr)
+        self.stop(server)
+        self.assertEqual(other.read_bytes()[0], 0)
+        self.blockd(export)
+        self.assertEqual(client.read(0, 4), b"kept")
+        self.assertEqual(client.flush(), 0)
 
-class MemoryRestarts(BlockTest):
-    def test_even_flushed_writes_are_lost(self) -> None:
-        server = self.blockd("memory:1M")
-        writer, newcomer = self.nbd(), self.nbd()
-        self.assertEqual(writer.write(0, b"x", Nbd.FUA), 0)
+    def test_another_file_is_refused_until_the_right_one_is_back(self) -> None:
+        other = self.disk(name="other")
+        self.check_refusal(self.disk(), other, other)
+
+    def test_so_is_another_device(self) -> None:
+        other = self.disk(name="other")
+        self.check_refusal(self.loop_device(self.disk()), other, self.loop_device(other))
+
+    def test_a_disk_may_be_renamed_and_grow_but_not_shrink(self) -> None:
+        server = self.blockd(disk := self.disk(MIB))
+        client = self.nbd("reconnect=0")
+        disk = disk.rename(self.folder / "renamed")
+        for size, error in (2 * MIB, 0), (MIB - 1, errno.EIO):
+            self.stop(server)
+            os.truncate(disk, size)
+            server = self.blockd(disk)
+            self.assertEqual(client.write(0, b"x"), error)
+
+    def test_a_copy_is_the_same_disk_if_it_has_the_same_name(self) -> None:
+        server = self.blockd(self.disk(), "--disk-name a")
+        client = self.nbd("reconnect=0")
+        for name, error in ("a", 0), ("b", errno.EIO):
+            self.stop(server)
+            server = self.blockd(self.disk(name=name), f"--disk-name {name}")
+            self.assertEqual(client.write(0, b"x", Nbd.FUA), error)
+
+    def test_memory_never_comes_back(self) -> None:
+        server = self.blockd("memory:1M", "--disk-name a")
+        nbdkit, socket = self.nbdkit("reconnect=1000")
+        client = self.attach(socket)
+        self.assertEqual(client.write(0, b"x", Nbd.FUA), 0)
         server.kill()
-        self.blockd("memory:1M")
-        self.assertEqual(writer.flush(), errno.EIO)
-        self.assertEqual(newcomer.write(0, b"y"), 0)
-        self.assertEqual(newcomer.flush(), 0)
+        self.blockd("memory:1M", "--disk-name a")
+        self.assertRaisesRegex(OSError, "EIO", client.read, 0, 1)
+        self.assertEqual(client.flush(), errno.EIO)
+        self.assertIn("memory is gone", nbdkit.stderr)
 
 
 class OldConnections(BlockTest):
-    def test_a_write_on_the_wire_never_lands_after_a_newer_one(self) -> None:
-        server = self.blockd(disk := self.disk())
-        old = self.raw(hello(epoch=1), inline_write(0, b"old"), fault="delay_us=300000")
-        old.await_text("connected")
-        self.raw(hello(epoch=2), inline_write(0, b"new")).await_text(reply(0, OK))
-        self.finish(old)
-        late = self.finish(self.raw(hello(epoch=1), inline_write(0, b"old")))
-        self.assertEqual(late.stdout, "closed the session has a newer connection\n")
-        self.stop(server)
-        self.assertEqual(disk.read_bytes()[:3], b"new")
+    def test_a_dead_nbdkits_write_never_lands_after_its_successors(self) -> None:
+        self.blockd(self.disk(), "--reactors 1")
+        relay = Relay((self.host, PORT + 100), (self.host, PORT), b"the old write")
+        old, socket = self.nbdkit(f"server={self.host}:{PORT + 100}")
+        self.attach(socket).start_write(0, b"the old write")
+        self.until(lambda: not relay.is_alive())
+        old.kill()
+        new = self.nbd()
+        self.assertEqual(new.write(0, b"the new write"), 0)
+        relay.release()
+        self.assertEqual(new.flush(), 0)
+        self.assertEqual(new.read(0, 13), b"the new write")
+
+    def test_a_client_that_ignores_the_roll_call_keeps_nobody_out_for_long(self) -> None:
+        server = self.blockd("memory:1M", "--timeout 0.1")
+
+        def is_dropped() -> bool:
+            """On a busy machine, so short a timeout may end either client first."""
+            deaf = self.raw(deaf=True)
+            deaf.await_text("connected|closed")
+            self.raw().await_text("connected|closed")
+            return "keeps a newcomer waiting" in server.stderr
+
+        self.until(is_dropped)
 
 
 class StuckDisk(BlockTest):
@@ -191,24 +260,22 @@ class StuckDisk(BlockTest):
         self.privileged("fsfreeze", "--freeze", self.place)
         try:
             # The second reply comes after the write has been submitted.
-            client = self.raw(hello(), inline_write(0, b"old"), command(0, tag=1))
+            client = self.raw(inline_write(0, b"old"), command(0, tag=1))
             client.await_text(reply(1, MALFORMED))
             yield client
         finally:
             subprocess.check_call(["fsfreeze", "--unfreeze", self.place])
 
     def test_newcomers_wait_for_a_dead_clients_write(self) -> None:
-        for greeting in hello(session=2), hello(epoch=2):
-            with self.stuck_write() as old:
-                if greeting == hello(session=2):
-                    old.kill()
-                new = self.raw(greeting, inline_write(0, b"new"))
-                time.sleep(0.3)
-                self.assertEqual(new.stdout, "")
+        with self.stuck_write() as old:
+            old.kill()
+            # One for each reactor.
+            newcomers = [self.raw(inline_write(0, b"new")) for _ in range(2)]
+            time.sleep(0.2)
+            self.assertEqual([new.stdout for new in newcomers], ["", ""])
+        for new in newcomers:
             new.await_text(reply(0, OK))
-            self.assertEqual(self.path.read_bytes()[:3], b"new")
-            self.stop(self.server)
-            self.server = self.blockd(self.path)
+        self.assertEqual(self.path.read_bytes()[:3], b"new")
 
     def test_a_new_server_waits_for_a_dead_ones_write(self) -> None:
         threads = Path(f"/proc/{self.server.child.pid}/task")
@@ -217,9 +284,9 @@ class StuckDisk(BlockTest):
             self.until(lambda: any(re.search(r"\(iou-wrk.*\) D ", path.read_text())
                                    for path in threads.glob("*/stat")))
             self.server.child.kill()
-            self.fail_with(self.launch(self.path, "--timeout 0.3"), 1,
+            self.fail_with(self.launch(self.path, "--timeout 0.1"), 1,
                            f"{self.path} is in use")
         self.server.kill()
         self.blockd(self.path)
-        self.raw(hello(epoch=2), inline_write(0, b"new")).await_text(reply(0, OK))
+        self.raw(inline_write(0, b"new")).await_text(reply(0, OK))
         self.assertEqual(self.path.read_bytes()[:3], b"new")

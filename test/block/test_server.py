@@ -5,11 +5,13 @@ import errno
 import random
 import re
 import resource
+import signal
 import time
 from pathlib import Path
 
-from block import (BLOCKD, FLUSH, KIB, LOAD, MALFORMED, MIB, NOT_WRITABLE, OK, OUT_OF_RANGE,
-                   READ, TRIM, WRITE, ZERO, BlockTest, Nbd, command, hello, inline_write, reply)
+from block import (BLOCKD, BOUND_KEY, FLUSH, KIB, LOAD, MALFORMED, MIB, NOT_WRITABLE, OK,
+                   OUT_OF_RANGE, READ, TRIM, WRITE, ZERO, BlockTest, command, inline_write, reply)
+from nbd_client import Nbd
 from programs import ONE_LCORE, Process
 
 
@@ -59,45 +61,53 @@ class Commands(BlockTest):
         self.blockd(self.loop_device(backing))
         self.assertTrue(self.check_against_a_model(self.nbd()) == backing.read_bytes())
 
-    def check_refusals(self, arguments: str, cases: list[tuple[bytes, int]]) -> None:
+    def check_refusals(self, arguments: str, status: int, *messages: bytes) -> None:
         disk = self.folder / "disk"
-        disk.write_bytes(content := random.randbytes(MIB))
+        disk.write_bytes(content := b"x" * MIB)
         server = self.blockd(disk, arguments)
-        client = self.raw(hello(), *(message for message, _ in cases),
-                          command(FLUSH, tag=9))
+        client = self.raw(*messages, command(FLUSH, tag=9))
         client.await_text(reply(9, OK))
         self.assertEqual(client.stdout, "connected\n" + "".join(
-            reply(0, status) for _, status in cases) + reply(9, OK))
+            reply(0, status, " invalidated" * message.endswith(b"\xff" * 4))
+            for message in messages) + reply(9, OK))
         self.stop(server)
         self.assertTrue(disk.read_bytes() == content)
 
     def test_requests_beyond_the_end_change_nothing(self) -> None:
-        self.check_refusals("", [(message, OUT_OF_RANGE) for message in (
-            inline_write(MIB - 1, b"xx"), inline_write(MIB, b"x"), inline_write(2**64 - 1, b"xx"),
-            command(TRIM, 0, MIB + 1), command(ZERO, 1, 2**32 - 1), command(ZERO, 2**63, 1))])
+        self.check_refusals(
+            "", OUT_OF_RANGE,
+            inline_write(MIB - 1, b"yy"), inline_write(MIB, b"y"), inline_write(2**64 - 1, b"yy"),
+            command(TRIM, 0, MIB + 1), command(ZERO, 1, 2**32 - 1), command(ZERO, 2**63, 1),
+            *(command(op, offset, length, key=BOUND_KEY) for op in (READ, WRITE)
+              for offset, length in ((MIB - 1, 2), (MIB, 1), (2**64 - 1, 2),
+                                     (MIB - 256 * KIB + 1, 256 * KIB))))
 
     def test_a_read_only_export_changes_nothing(self) -> None:
-        self.check_refusals("--read-only", [(message, NOT_WRITABLE) for message in (
-            inline_write(0, b"x"), command(TRIM, 0, MIB), command(ZERO, 0, MIB))])
+        self.check_refusals(
+            "--read-only", NOT_WRITABLE, inline_write(0, b"y"), command(TRIM, 0, MIB),
+            command(ZERO, 0, MIB), command(WRITE, 0, 64 * KIB, key=BOUND_KEY))
 
     def test_malformed_commands_change_nothing(self) -> None:
-        self.check_refusals("", [(message, MALFORMED) for message in (
+        self.check_refusals(
+            "", MALFORMED,
             b"", command(ZERO, 0, 9)[:-1], command(0), command(6, 0, 9),
             command(ZERO, 0, 9) + b"x", command(ZERO, 0, 0), command(ZERO, 0, 9, key=1),
             command(ZERO, 0, 9, flags=4), command(ZERO, 0, 9, reserved=1),
             command(WRITE, 0, 2) + b"x", command(WRITE, 0, 1) + b"xx", command(WRITE),
             command(WRITE, 0, 1, key=1) + b"x", command(WRITE, 0, 256 * KIB + 1, key=1),
             inline_write(0, bytes(8 * KIB + 1)), command(READ, 0, 9),
-            command(READ, 0, 9, key=1, flags=1), command(FLUSH, 0, 1))])
+            command(READ, 0, 9, key=1, flags=1), command(FLUSH, 0, 1))
 
     def test_a_bad_key_ends_only_its_connection(self) -> None:
         server = self.blockd("memory:1M")
         bystander = self.nbd()
         self.assertEqual(bystander.write(0, b"kept"), 0)
         for op in READ, WRITE:
-            client = self.finish(self.raw(hello(op), command(op, 0, 4096, key=5)))
+            client = self.finish(self.raw(command(op, 0, 4096, key=5)))
             self.assertEqual(client.stdout, "connected\nclosed \n")
-        self.assertIn("block protocol 1", self.finish(self.raw(b"stranger")).stdout)
+        self.assertIn("block protocol 1", self.finish(self.raw(hello=b"stranger")).stdout)
+        self.raw(command(READ, 0, 4, key=BOUND_KEY)).await_text(
+            reply(0, OK, " invalidated written"))
         self.assertEqual(bystander.read(0, 4), b"kept")
         self.stop(server)
 
@@ -120,59 +130,85 @@ class Resources(BlockTest):
     def test_killed_clients_leave_memory_flat_and_others_unharmed(self) -> None:
         # The writers' last whole block ends where the bystander's part starts.
         disk = self.disk(4 * MIB + 9000)
-        server = self.blockd(disk, "--timeout 1")
+        server = self.blockd(disk)
         bystander = self.nbd()
 
         def kill_a_writer() -> None:
             changed_ns = disk.stat().st_mtime_ns
-            writer = self.load("--op write --overwrite --size 256k --seconds 1000")
+            writer = self.load("--op write --overwrite --size 64k --seconds 1000")
             self.until(lambda: disk.stat().st_mtime_ns != changed_ns)
             writer.kill()
             self.assertEqual(bystander.write(4 * MIB, data := random.randbytes(9000)), 0)
             self.assertEqual(bystander.read(4 * MIB, 9000), data)
 
-        def buffers_mib() -> int:
-            """Clients' buffers refuse huge pages. So does a sanitizer's far larger shadow."""
+        def buffers_kib() -> int:
+            """Buffers refuse huge pages. So does a sanitizer's far larger shadow."""
             maps = Path(f"/proc/{server.child.pid}/smaps").read_text()
             sizes = re.findall(r"^Size: +(\d+) kB\n(?:(?!VmFlags).*\n)*VmFlags:.* nr .*nh",
                                maps, re.M)
-            return sum(size for size in map(int, sizes) if size < 200 * KIB) // KIB
+            return sum(size for size in map(int, sizes) if size < 200 * KIB)
 
-        self.until(lambda: buffers_mib() == 32)
-        before_kib = status_of(server, "RssAnon")
+        # A newcomer is accepted only once the dead have gone.
+        self.raw().await_text("connected")
+        before_kib, resident_kib = buffers_kib(), status_of(server, "RssAnon")
         for _ in range(4):
             kill_a_writer()
-        self.until(lambda: buffers_mib() <= 32)
-        # munmap() takes a mapping out of smaps before it has freed the pages.
-        self.until(lambda: status_of(server, "RssAnon") - before_kib < 8 * KIB)
+        self.raw().await_text("connected")
+        self.assertIn(buffers_kib() - before_kib, range(KIB, 2 * KIB), "the newcomer's alone")
+        self.assertLess(status_of(server, "RssAnon") - resident_kib, 16 * KIB)
         self.assertEqual(bystander.flush(), 0)
         self.stop(server)
 
+    def test_connections_that_hoard_buffers_cost_little_and_starve_nobody(self) -> None:
+        server = self.blockd(self.disk(), "--reactors 1 --read-only")
+        before_kib = status_of(server, "RssAnon")
+        reads = [command(READ, 0, 256 * KIB, key=BOUND_KEY)] * 100
+        for hoarder in [self.raw(*reads, deaf=True) for _ in range(10)]:
+            hoarder.await_text("connected")
+        self.until(lambda: status_of(server, "RssAnon") - before_kib > 32 * KIB)
+        self.assertEqual(self.finish(self.load("--size 256k --count 80")).records[0]["ops"], 80)
+        self.assertLess(status_of(server, "RssAnon") - before_kib, 80 * KIB)
+
     def test_a_client_that_takes_no_replies_is_dropped(self) -> None:
         server = self.blockd("memory:1M")
-        self.finish(self.raw(hello(), *[command(FLUSH)] * 1000))
+        self.finish(self.raw(*[command(FLUSH)] * 129, deaf=True))
         self.assertIn("too many commands", server.stderr)
 
     def test_clients_are_spread_evenly_and_idle_reactors_sleep(self) -> None:
         server = self.blockd("memory:1M")
-        clients = [self.raw(hello(session)) for session in range(6)]
+        clients = [self.raw() for _ in range(6)]
         for client in clients:
             client.await_text("connected")
 
-        def cpu_s() -> float:
-            return sum(int(path.read_text().split()[0]) for path in
-                       Path(f"/proc/{server.child.pid}/task").glob("*/schedstat")) / 1e9
+        def awake_s() -> float:
+            """Running, or waiting for a CPU."""
+            paths = Path(f"/proc/{server.child.pid}/task").glob("*/schedstat")
+            return sum(int(ns) for path in paths for ns in path.read_text().split()[:2]) / 1e9
 
-        before_s = cpu_s()
-        time.sleep(0.3)
-        self.assertLess(cpu_s() - before_s, 0.03)
+        def dozes() -> bool:
+            before_s = awake_s()
+            time.sleep(0.1)
+            return awake_s() - before_s < 0.01
+
+        self.until(dozes)
         self.stop(server)
         for client in clients:
             self.finish(client)
         self.assertEqual(sorted(client.await_text(r"peer \S+:(\d+)")[1] for client in clients),
                          ["17000"] * 3 + ["17001"] * 3)
 
-    def test_the_load_generator_over_memif(self) -> None:
+
+class LoadGenerator(BlockTest):
+    def test_an_interrupt_ends_it_while_the_server_is_stuck(self) -> None:
+        server = self.blockd(disk := self.disk(4 * KIB))
+        load = self.load("--op write --overwrite --seconds 1000 --timeout 1000")
+        self.until(lambda: disk.read_bytes()[0] != 0)
+        server.child.send_signal(signal.SIGSTOP)
+        self.assertLess(self.stop(load, signal.SIGINT).records[0]["seconds"], 1000)
+
+    def test_over_memif(self) -> None:
+        if "librte_eal" not in self.tool("ldd", BLOCKD):
+            self.skipTest("this build has no DPDK")
         disk = self.disk(MIB)
         port = f"{ONE_LCORE} --vdev net_memif0,socket={self.folder}/memif,socket-abstract=no"
         self.start(f"{port},role=server -- --listen 198.18.0.1:7000 --no-key --export {disk}",
