@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Messages through any libfabric provider: fabric PROVIDER BYTES DEPTH PORT HOST [SERVER SECONDS]
+ * Messages through any libfabric provider:
+ * fabric [--tagged] PROVIDER BYTES DEPTH PORT HOST [SERVER SECONDS]
  *
  * The client keeps DEPTH sends outstanding, and prints the microseconds that each took until the
  * server had them all. A shorter message ends the run, and the server answers it.
@@ -10,6 +11,8 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_tagged.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,9 +26,11 @@
 
 enum {
 	BATCH = 64,
-	RECEIVES = 1024
+	RECEIVES = 1024,
+	TAG = 1,
 };
 
+static bool tagged;
 static struct fid_ep *endpoint;
 static struct fid_cq *queue;
 static struct fid_av *vector;
@@ -56,7 +61,7 @@ static void open_endpoint(const char *provider, const char *host, const char *po
 	struct fid_domain *domain;
 	struct fi_info *info;
 
-	hints->caps = FI_MSG;
+	hints->caps = tagged ? FI_TAGGED : FI_MSG;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -76,6 +81,18 @@ static void open_endpoint(const char *provider, const char *host, const char *po
 	fi_freeinfo(info);
 }
 
+static inline void post_send(const void *buffer, size_t bytes, fi_addr_t to)
+{
+	RETRY(tagged ? fi_tsend(endpoint, buffer, bytes, NULL, to, TAG, NULL)
+		     : fi_send(endpoint, buffer, bytes, NULL, to, NULL));
+}
+
+static inline void post_receive(void *buffer, size_t bytes)
+{
+	RETRY(tagged ? fi_trecv(endpoint, buffer, bytes, NULL, FI_ADDR_UNSPEC, TAG, 0, NULL)
+		     : fi_recv(endpoint, buffer, bytes, NULL, FI_ADDR_UNSPEC, NULL));
+}
+
 static ssize_t collect(void)
 {
 	const ssize_t count = MUST(fi_cq_read(queue, entries, BATCH));
@@ -93,7 +110,7 @@ static void serve(char *buffer, size_t bytes)
 	fflush(stdout);
 	for (int answers = 0;;) {
 		for (; posted < RECEIVES; posted++)
-			RETRY(fi_recv(endpoint, buffer, bytes, NULL, FI_ADDR_UNSPEC, NULL));
+			post_receive(buffer, bytes);
 		for (ssize_t i = 0, count = collect(); i < count; i++) {
 			if (!(entries[i].flags & FI_RECV) && ++answers == 2)
 				return;
@@ -102,7 +119,7 @@ static void serve(char *buffer, size_t bytes)
 				continue;
 			if (client == FI_ADDR_NOTAVAIL)
 				MUST(fi_av_insert(vector, buffer, 1, &client, 0, NULL));
-			RETRY(fi_send(endpoint, NULL, 0, NULL, client, NULL));
+			post_send(NULL, 0, client);
 		}
 	}
 }
@@ -113,8 +130,8 @@ static void meet(fi_addr_t server, ssize_t outstanding)
 	/* A provider may let the short message pass long ones. */
 	while (outstanding > 0)
 		outstanding -= collect();
-	RETRY(fi_recv(endpoint, NULL, 0, NULL, FI_ADDR_UNSPEC, NULL));
-	RETRY(fi_send(endpoint, &name, sizeof(name), NULL, server, NULL));
+	post_receive(NULL, 0);
+	post_send(&name, sizeof(name), server);
 	for (outstanding = 2; outstanding > 0;)
 		outstanding -= collect();
 }
@@ -130,7 +147,7 @@ static double stream(fi_addr_t server, const char *buffer, size_t bytes, long de
 
 	while (now_s() - start_s < seconds) {
 		for (; outstanding < depth; outstanding++, sent++)
-			RETRY(fi_send(endpoint, buffer, bytes, NULL, server, NULL));
+			post_send(buffer, bytes, server);
 		outstanding -= collect();
 	}
 	meet(server, outstanding);
@@ -139,12 +156,17 @@ static double stream(fi_addr_t server, const char *buffer, size_t bytes, long de
 
 int main(int argc, char **argv)
 {
+	tagged = argc > 1 && strcmp(argv[1], "--tagged") == 0;
+	argc -= tagged;
+	argv += tagged;
+
 	const size_t bytes = argc == 6 || argc == 8 ? strtoul(argv[2], NULL, 10) : 0;
 	char *buffer = bytes > sizeof(name) ? malloc(bytes) : NULL;
 	fi_addr_t server;
 
 	if (buffer == NULL) {
-		fputs("Usage: fabric PROVIDER BYTES DEPTH PORT HOST [SERVER SECONDS]; BYTES > 16\n",
+		fputs("Usage: fabric [--tagged] PROVIDER BYTES DEPTH PORT HOST [SERVER SECONDS]\n"
+		      "BYTES is over 16.\n",
 		      stderr);
 		return 2;
 	}
