@@ -716,7 +716,8 @@ int weft_resume(struct weft_channel *channel, weft_qp qp);
 /**
  * Cancel the oldest request or receive with this id. It completes with
  * -ECANCELED, out of turn, and the QP runs on. A send that the peer had no
- * receive for counts as not started.
+ * receive for counts as not started. A #WEFT_OP_RECV_MULTI that holds messages
+ * has started, but takes no more.
  *
  * @retval 0        Cancelled: it had no effect.
  * @retval -EINVAL  NULL channel.
@@ -993,6 +994,11 @@ enum weft_request_flags {
 	/** Read: later requests may take effect before it has taken its bytes. */
 	WEFT_RELAXED = 1 << 4,
 	/**
+	 * Plain and multi-message receives: a message that is longer than the whole
+	 * buffer is cut short as #WEFT_OP_RECV_TAGGED describes, and its send succeeds.
+	 */
+	WEFT_TRUNCATE = 1 << 4,
+	/**
 	 * Send, write, read: reverse the bytes of each element of this size on the
 	 * way. The source stays as it is. Give at most one, and whole elements.
 	 * Completions never have these flags.
@@ -1061,8 +1067,8 @@ struct weft_request {
  * - -EACCES: the key is not live, doesn't grant that range or right, or is to be
  *   invalidated and is not bound to this QP.
  * - -EINVAL: the target of an atomic is not aligned.
- * - -EMSGSIZE: the message is longer than the peer's next receive, which stays posted;
- *   or see #WEFT_OP_RECV_TAGGED.
+ * - -EMSGSIZE: the message is longer than the peer's next receive, which stays
+ *   posted; or this receive cut it short.
  * - -EOPNOTSUPP: the peer's long double has another format.
  * - -ECANCELED: cancelled, behind a failed request, or closed by this end.
  * - -ENOTCONN: posted to a QP that is closing, closed or not yet accepted, or

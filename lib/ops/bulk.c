@@ -20,7 +20,7 @@ struct sink {
 static bool sink_into(struct sink *sink, const struct weft_request *request, size_t offset,
 		      uint32_t *done_bytes, uint32_t total_bytes)
 {
-	if (*done_bytes == total_bytes)
+	if (*done_bytes >= total_bytes)
 		return false;
 	sink->to = wf_locate(request, offset + *done_bytes, &sink->room_bytes);
 	sink->room_bytes = WF_MIN(sink->room_bytes, total_bytes - *done_bytes - 1);
@@ -50,7 +50,7 @@ static bool find_sink(struct wf_node *node, const struct wf_qp *qp, unsigned typ
 		return false;
 	if (inbound->receive != NULL)
 		return sink_into(sink, &inbound->receive->request, inbound->addr,
-				 &inbound->done_bytes, inbound->total_bytes);
+				 &inbound->done_bytes, wf_inbound_kept_bytes(inbound));
 
 	const uint32_t left = inbound->total_bytes - inbound->done_bytes;
 

@@ -34,11 +34,14 @@ WF_INLINE uint64_t wf_completion_word(int32_t status, unsigned op, unsigned flag
 struct wf_landing {
 	void *buffer;
 	uint64_t immediate;
-	uint32_t invalidated;
+	uint64_t tag;
+	uint32_t invalidated; /* Or a claim. */
 	uint32_t flags;
+	bool is_cut; /* The buffer took only the start of the message. */
 };
 
-/* Write a success into a ring, where its slot has been reserved from that budget. */
+/* Write a success, or a message that was cut short, into a ring, where its slot has been reserved
+ * from that budget. */
 WF_INLINE void wf_completion_write(struct wf_ring *ring, uint64_t id, weft_qp handle, void *context,
 				   unsigned op, uint32_t length_bytes,
 				   const struct wf_landing *landing, enum wf_budget budget)
@@ -50,10 +53,14 @@ WF_INLINE void wf_completion_write(struct wf_ring *ring, uint64_t id, weft_qp ha
 	completion->context = context;
 	completion->buffer = landing->buffer;
 	completion->immediate = landing->immediate;
-	completion->tag = 0;
+	completion->tag = landing->tag;
 	completion->invalidated = landing->invalidated;
 	completion->length_bytes = length_bytes;
-	wf_ring_publish(ring, wf_completion_word(0, op, landing->flags, WF_CAUSE_NONE, budget));
+	wf_ring_publish(ring,
+			likely(!landing->is_cut)
+				? wf_completion_word(0, op, landing->flags, WF_CAUSE_NONE, budget)
+				: wf_completion_word(wf_cause_status(WF_CAUSE_TRUNCATED), op,
+						     landing->flags, WF_CAUSE_TRUNCATED, budget));
 }
 
 WF_INLINE void wf_complete(struct wf_node *node, struct wf_client *client, uint64_t id,

@@ -89,7 +89,7 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 	const uint32_t left = request->length_bytes - work->done_bytes;
 	struct wf_traffic *traffic = &peer->traffic;
 	struct wf_qp *qp = work->busy->qp;
-	uint32_t flags = wf_message_flags(request) | WF_RECORD_LONG;
+	uint32_t flags = wf_message_flags(request->op, request->flags) | WF_RECORD_LONG;
 	const uint32_t lead = WF_RECORD_HEADER_BYTES + (starts ? wf_lead_bytes(type, flags) : 0);
 
 	if (!wf_flow_reserve(&node->flows, traffic, lead + WF_MIN(left, MIN_PART_BYTES),

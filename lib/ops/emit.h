@@ -29,10 +29,10 @@ void wf_emit_payload(struct wf_traffic *traffic, const struct weft_request *requ
 bool wf_may_start_behind(const struct wf_busy *busy);
 
 /* The record flags of a send or a write. */
-WF_INLINE uint32_t wf_message_flags(const struct weft_request *request)
+WF_INLINE uint32_t wf_message_flags(unsigned op, unsigned request_flags)
 {
-	return (request->flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE)) |
-	       (request->op == WEFT_OP_SEND_TAGGED ? WF_RECORD_TAGGED : 0);
+	return (request_flags & (WEFT_IMMEDIATE | WEFT_INVALIDATE)) |
+	       (op == WEFT_OP_SEND_TAGGED ? WF_RECORD_TAGGED : 0);
 }
 
 WF_INLINE bool wf_work_fetches(const struct wf_work *work)
@@ -111,9 +111,11 @@ WF_INLINE uint8_t *wf_emit_lead(struct wf_peer *peer, struct wf_qp *qp, struct w
 
 WF_INLINE bool wf_emit_message(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp,
 			       struct wf_work *work, const struct weft_request *request,
-			       enum wf_record_type type, bool plain)
+			       unsigned op, bool plain)
 {
-	const uint32_t flags = plain ? 0 : wf_message_flags(request);
+	const enum wf_record_type type = op == WEFT_OP_WRITE ? WF_RECORD_WRITE : WF_RECORD_SEND;
+	const uint32_t flags =
+		wf_message_flags(op, request->flags & (plain ? wf_plain_flags(op) : ~0U));
 	const uint32_t length = request->length_bytes;
 	const uint32_t bytes = WF_RECORD_HEADER_BYTES + wf_lead_bytes(type, flags) + length;
 
@@ -208,9 +210,9 @@ WF_INLINE bool wf_emit(struct wf_node *node, struct wf_peer *peer, struct wf_qp 
 	    (work->is_long || request->length_bytes > WEFT_MAX_EAGER_BYTES))
 		return wf_announce(node, peer, work);
 	if (op == WEFT_OP_SEND || op == WEFT_OP_SEND_TAGGED)
-		return wf_emit_message(node, peer, qp, work, request, WF_RECORD_SEND, plain);
+		return wf_emit_message(node, peer, qp, work, request, op, plain);
 	if (op == WEFT_OP_WRITE)
-		return wf_emit_message(node, peer, qp, work, request, WF_RECORD_WRITE, plain);
+		return wf_emit_message(node, peer, qp, work, request, WEFT_OP_WRITE, plain);
 	if (op == WEFT_OP_READ)
 		return wf_emit_read(node, peer, qp, busy, work, request);
 	return wf_emit_atomic(node, peer, qp, busy, work, request);

@@ -126,9 +126,12 @@ WF_INLINE const uint8_t *execute_from(struct wf_node *node, struct wf_peer *peer
 	struct wf_qp *qp = wf_qp_of_record(node, flow_id, &record);
 
 	if (likely(qp != NULL && record.type <= WF_RECORD_ATOMIC && !(qp->flags & WF_QP_UNUSUAL))) {
-		const uint8_t *landed =
-			record.type == WF_RECORD_SEND ? wf_land_messages(node, qp, at, end) : at;
+		const uint8_t *landed = at;
 
+		if (record.type == WF_RECORD_SEND)
+			landed = record.flags & WF_RECORD_TAGGED
+					 ? wf_land_tagged(node, qp, at, end)
+					 : wf_land_messages(node, qp, at, end);
 		if (landed != at)
 			return landed;
 		return execute_request(node, peer, qp, &record) ? next : NULL;

@@ -69,6 +69,8 @@ int64_t wf_request_check(const struct weft_request *request)
 		[WEFT_OP_ATOMIC] = WEFT_QUIET,
 		[WEFT_OP_SEND_TAGGED] = WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE | WF_SWAPS,
 		[WEFT_OP_INVALIDATE] = WEFT_QUIET,
+		[WEFT_OP_RECV] = WEFT_TRUNCATE,
+		[WEFT_OP_RECV_MULTI] = WEFT_TRUNCATE,
 	};
 
 	if (request->op >= WF_COUNT_OF(flags_taken) || request->flags & ~flags_taken[request->op])

@@ -71,16 +71,32 @@ int wf_ledger_post(struct wf_ledger *ledger, struct wf_ring *ring, union wf_capt
 		   const struct weft_request *requests, int count);
 void wf_request_capture_fully(struct weft_request *request, union wf_captured *captured);
 
+/* The flags that a plain request may have. MPI's short messages have all of a tagged send's. */
+WF_INLINE unsigned wf_plain_flags(unsigned op)
+{
+	if (op == WEFT_OP_SEND_TAGGED)
+		return WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE;
+	if (op == WEFT_OP_RECV)
+		return WEFT_TRUNCATE;
+	return op == WEFT_OP_RECV_TAGGED ? 0 : WEFT_QUIET;
+}
+
+WF_INLINE bool wf_plain_is_inline(const struct weft_request *request, unsigned op)
+{
+	return request->flags & wf_plain_flags(op) & WEFT_INLINE;
+}
+
 /*
- * Is it a valid request of the commonest form: one buffer, and no flag but WEFT_QUIET? The paths
- * that take `plain` are compiled once more for these, without all that they can't need.
+ * Is it a valid request of the commonest form: one buffer, and few flags? The paths that take
+ * `plain` are compiled once more for these, without all that they can't need.
  */
 WF_INLINE bool wf_request_is_plain(const struct weft_request *request, unsigned op)
 {
 	return request->op == op &&
-	       ((request->flags & ~(op == WEFT_OP_RECV ? 0 : WEFT_QUIET)) | request->iov_count) ==
-		       0 &&
-	       request->buffer != NULL && request->length_bytes <= WEFT_MAX_MESSAGE_BYTES;
+	       ((request->flags & ~wf_plain_flags(op)) | request->iov_count) == 0 &&
+	       request->buffer != NULL &&
+	       request->length_bytes <= (wf_plain_is_inline(request, op) ? WEFT_MAX_INLINE_BYTES
+									 : WEFT_MAX_MESSAGE_BYTES);
 }
 
 WF_INLINE bool wf_ledger_owns(const struct wf_ledger *ledger, weft_qp qp)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Matching tagged messages with receives in constant time. Programs use few combinations of an
- * ignore mask and a source, so each gets a pattern: receives are indexed under their own, and
- * waiting messages under all. Serial numbers keep the order across patterns.
+ * Matching tagged messages with receives in constant time. Mostly the oldest of one kind matches
+ * the newest of the other, so nothing is indexed until that has failed. Programs use few
+ * combinations of an ignore mask and a source, so each then gets a pattern: receives are indexed
+ * under their own, and waiting messages under all. Serial numbers keep the order across patterns.
  */
 #include "ops/tags.h"
 
@@ -74,7 +75,7 @@ static uint64_t hash_of_receive(const struct wf_tags *tags, uint32_t slot,
 	return hash_of(tags, slot, receive->busy, receive->request.tag, receive->request.from);
 }
 
-static bool matches(const struct wf_work *receive, const struct wf_envelope *envelope)
+WF_INLINE bool matches(const struct wf_work *receive, const struct wf_envelope *envelope)
 {
 	const struct weft_request *request = &receive->request;
 
@@ -140,7 +141,7 @@ static uint32_t *receives_with(struct wf_tags *tags, uint32_t slot)
 	return slot < WF_PATTERNS ? &tags->patterns[slot].receives : &tags->patternless;
 }
 
-void wf_match_post(struct wf_tags *tags, struct wf_work *receive)
+static void index_receive(struct wf_tags *tags, struct wf_work *receive)
 {
 	struct wf_posted *posted = &tags->posted[receive - tags->works];
 	const uint32_t slot = pattern_for(tags, &receive->request);
@@ -152,12 +153,37 @@ void wf_match_post(struct wf_tags *tags, struct wf_work *receive)
 		     slot < WF_PATTERNS ? hash_of_receive(tags, slot, receive) : 0);
 }
 
-void wf_match_unpost(struct wf_tags *tags, const struct wf_work *receive)
+/* A posted receive has no serial until it is indexed. Those without are the newest of a queue. */
+static void index_receives(struct wf_tags *tags, const struct wf_busy *queue)
+{
+	struct wf_link *oldest = NULL;
+
+	for (struct wf_link *link = queue->tagged.last; link != NULL && wf_work_at(link)->seq == 0;
+	     link = link->prev)
+		oldest = link;
+	for (struct wf_link *link = oldest; link != NULL; link = link->next)
+		index_receive(tags, wf_work_at(link));
+}
+
+static WF_NOINLINE void unindex_receive(struct wf_tags *tags, const struct wf_work *receive)
 {
 	struct wf_posted *posted = &tags->posted[receive - tags->works];
 
 	--*receives_with(tags, posted->pattern);
 	wf_index_remove(&tags->posted_index, &posted->link);
+}
+
+WF_LINK_INLINE void wf_match_post(struct wf_busy *queue, struct wf_work *receive)
+{
+	receive->seq = 0;
+	wf_list_append(&queue->tagged, &receive->link);
+}
+
+WF_LINK_INLINE void wf_match_unpost(struct wf_busy *queue, const struct wf_work *receive)
+{
+	if (receive->seq != 0)
+		unindex_receive(queue->client->tags, receive);
+	wf_list_remove(&queue->tagged, &receive->link);
 }
 
 void wf_match_store(struct wf_tags *tags, struct wf_stored *stored)
@@ -189,19 +215,33 @@ static struct wf_work *improve(const struct wf_tags *tags, struct wf_work *best,
 	return best;
 }
 
-struct wf_work *wf_match_receive(const struct wf_tags *tags, const struct wf_envelope *envelope)
+static WF_NOINLINE struct wf_work *look_up_receive(const struct wf_envelope *envelope)
 {
+	struct wf_tags *tags = envelope->queue->client->tags;
 	struct wf_work *best = NULL;
 
+	index_receives(tags, envelope->queue);
 	for (uint32_t slot = 0; slot < tags->pattern_count; slot++)
 		if (tags->patterns[slot].receives != 0)
 			best = improve(tags, best, hash_of_message(tags, slot, envelope), envelope);
 	return tags->patternless != 0 ? improve(tags, best, 0, envelope) : best;
 }
 
-static struct wf_stored *search(const struct wf_work *receive)
+WF_LINK_INLINE struct wf_work *wf_match_receive(const struct wf_envelope *envelope)
 {
-	for (struct wf_link *link = receive->busy->stored.first; link != NULL; link = link->next) {
+	struct wf_link *oldest = envelope->queue->tagged.first;
+
+	if (oldest == NULL)
+		return NULL;
+	return matches(wf_work_at(oldest), envelope) ? wf_work_at(oldest)
+						     : look_up_receive(envelope);
+}
+
+/* The oldest that matches among so many of the oldest messages of a receive's queue. */
+static struct wf_stored *search(const struct wf_work *receive, size_t count)
+{
+	for (struct wf_link *link = receive->busy->stored.first; link != NULL && count-- > 0;
+	     link = link->next) {
 		struct wf_stored *stored = WF_CONTAINER_OF(link, struct wf_stored, in_queue);
 
 		if (stored->state == WF_STORED_WAITING && matches(receive, &stored->envelope))
@@ -212,13 +252,15 @@ static struct wf_stored *search(const struct wf_work *receive)
 
 struct wf_stored *wf_match_message(struct wf_tags *tags, const struct wf_work *receive)
 {
-	if (receive->busy->stored.first == NULL)
-		return NULL;
+	struct wf_stored *oldest = search(receive, 1);
+
+	if (oldest != NULL || receive->busy->stored.first == NULL)
+		return oldest;
 
 	const uint32_t slot = pattern_for(tags, &receive->request);
 
 	if (slot == WF_PATTERNS)
-		return search(receive);
+		return search(receive, SIZE_MAX);
 	WF_INDEX_EACH (link, &tags->stored_index, hash_of_receive(tags, slot, receive)) {
 		struct wf_stored *stored = WF_CONTAINER_OF(link - slot, struct wf_stored, links);
 

@@ -88,7 +88,8 @@ WF_INLINE void submit_request(struct wf_node *node, struct wf_client *client, st
 	const bool goes_now = !(qp->flags & (WF_QP_BLOCKED | WF_QP_THROTTLED)) &&
 			      busy->cursor == NULL && busy->long_reads == 0 &&
 			      peer->ready.first == NULL;
-	struct wf_work *work = make_work(client, busy, request, length, plain);
+	struct wf_work *work =
+		make_work(client, busy, request, length, plain && !wf_plain_is_inline(request, op));
 
 	wf_work_queue_append(&busy->requests, work);
 	if (likely(goes_now &&
@@ -114,7 +115,7 @@ WF_INLINE void submit(struct wf_node *node, struct wf_client *client,
 			struct wf_work *work = make_work(client, busy, request, length, plain);
 
 			if (op >= WEFT_OP_RECV_TAGGED)
-				wf_tagged_post(node, work);
+				wf_tagged_post(node, busy, work, op);
 			else
 				wf_receive_post(node, busy, work);
 			return;
@@ -166,6 +167,10 @@ WF_INLINE int dispatch(struct wf_node *node, struct wf_client *client, struct wf
 		return post(node, client, ledger, request, WEFT_OP_RECV, true);
 	if (wf_request_is_plain(request, WEFT_OP_READ))
 		return post(node, client, ledger, request, WEFT_OP_READ, true);
+	if (wf_request_is_plain(request, WEFT_OP_SEND_TAGGED))
+		return post(node, client, ledger, request, WEFT_OP_SEND_TAGGED, true);
+	if (wf_request_is_plain(request, WEFT_OP_RECV_TAGGED))
+		return post(node, client, ledger, request, WEFT_OP_RECV_TAGGED, true);
 	if (request->op == WEFT_OP_ATOMIC)
 		return post(node, client, ledger, request, WEFT_OP_ATOMIC, false);
 	return post_any(node, client, ledger, request);

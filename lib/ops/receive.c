@@ -83,9 +83,13 @@ uint32_t wf_receive_claim(struct wf_node *node, const struct wf_qp *qp, uint32_t
 
 	while ((receive = first_for(queue, qp->context, &before)) != NULL &&
 	       bytes > receive->request.length_bytes - receive->done_bytes) {
+		const bool truncates = receive->request.flags & WEFT_TRUNCATE;
+
+		if (receive->state == WF_WORK_QUEUED && truncates)
+			break;
 		/* Only a buffer that messages have been in gives way, and only if that can help. */
 		if (receive->state == WF_WORK_QUEUED ||
-		    (bytes > receive->request.length_bytes && receive->next == NULL))
+		    (bytes > receive->request.length_bytes && receive->next == NULL && !truncates))
 			return WF_QP_HALTED;
 		close_receive(queue, before, receive);
 		wf_receive_release(node, receive);
@@ -208,11 +212,16 @@ int wf_receive_cancel(struct wf_node *node, struct wf_busy *queue, uint64_t id)
 		before = receive;
 	if (receive == NULL)
 		return -ENOENT;
-	if (receive->state != WF_WORK_QUEUED)
-		return -EBUSY;
 
-	unqueue(queue, before, receive);
-	fail(node, receive, WF_CAUSE_CANCELLED);
+	const bool has_messages = receive->state != WF_WORK_QUEUED;
+
+	if (has_messages) {
+		close_receive(queue, before, receive);
+		wf_receive_release(node, receive);
+	} else {
+		unqueue(queue, before, receive);
+		fail(node, receive, WF_CAUSE_CANCELLED);
+	}
 	wf_busy_return(node, queue);
-	return 0;
+	return has_messages ? -EBUSY : 0;
 }

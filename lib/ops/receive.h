@@ -61,7 +61,13 @@ WF_INLINE uint32_t wf_full_offset(const struct weft_request *request)
 	return request->length_bytes - (uint32_t)WF_MIN(wanted, request->length_bytes);
 }
 
-/* Report a message that has landed, whole, in a receive. */
+/* How much of an inbound send its receive takes. */
+WF_INLINE uint32_t wf_inbound_kept_bytes(const struct wf_inbound *inbound)
+{
+	return WF_MIN(inbound->total_bytes, inbound->receive->request.length_bytes);
+}
+
+/* Report a message that has landed in a receive. */
 WF_INLINE void wf_receive_report(struct wf_ring *ring, const struct wf_client *client,
 				 const struct wf_qp *qp, uint32_t qp_id, uint64_t id,
 				 uint32_t bytes, struct wf_landing landing, bool multi)

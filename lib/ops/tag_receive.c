@@ -16,32 +16,56 @@ static struct wf_stored *stored_at(const struct wf_tags *tags, uint32_t index)
 }
 
 /* End a receive or a peek, which is in no list, with what it matched. */
-static void report(struct wf_node *node, struct wf_work *receive,
-		   const struct wf_envelope *envelope, uint32_t claim)
+WF_INLINE void report(struct wf_node *node, struct wf_work *receive,
+		      const struct wf_envelope *envelope, uint32_t claim)
 {
-	struct wf_client *client = receive->busy->client;
+	struct wf_client *client = envelope->queue->client;
 	const struct weft_request *request = &receive->request;
-	const struct wf_qp *source = wf_qp_find(node, client, envelope->qp);
 	const bool takes = request->op < WEFT_OP_PEEK;
-	const enum wf_cause cause = takes && envelope->bytes > request->length_bytes
-					    ? WF_CAUSE_TRUNCATED
-					    : WF_CAUSE_NONE;
-	struct weft_completion *completion = &wf_ring_slot(&client->completions)->completion;
 
-	completion->id = request->id;
-	completion->qp =
-		source != NULL && !(source->flags & WF_QP_ENDED) ? envelope->qp : request->qp;
-	completion->context = envelope->context;
-	completion->buffer = takes && request->iov_count == 0 ? request->buffer : NULL;
-	completion->immediate = envelope->immediate;
-	completion->tag = envelope->tag;
-	completion->claim = claim;
-	completion->length_bytes = envelope->bytes;
-	wf_ring_publish(&client->completions,
-			wf_completion_word(cause != WF_CAUSE_NONE ? wf_cause_status(cause) : 0,
-					   request->op, envelope->flags, cause, WF_BUDGET_RECEIVE));
-	node->completed++;
+	wf_complete(node, client, request->id, envelope->qp, envelope->context, request->op,
+		    envelope->bytes,
+		    &(struct wf_landing){
+			    .buffer = takes && request->iov_count == 0 ? request->buffer : NULL,
+			    .immediate = envelope->immediate,
+			    .tag = envelope->tag,
+			    .invalidated = claim,
+			    .flags = envelope->flags,
+			    .is_cut = takes && envelope->bytes > request->length_bytes,
+		    },
+		    WF_BUDGET_RECEIVE);
 	wf_pool_give(&client->works, receive);
+}
+
+/* The same for a stored message, whose QP may have ended since. */
+static void report_stored(struct wf_node *node, struct wf_work *receive,
+			  const struct wf_stored *stored, uint32_t claim)
+{
+	struct wf_envelope envelope = stored->envelope;
+	const struct wf_qp *source = wf_qp_find(node, stored->queue->client, envelope.qp);
+
+	if (source == NULL || source->flags & WF_QP_ENDED)
+		envelope.qp = receive->request.qp;
+	report(node, receive, &envelope, claim);
+}
+
+/* An envelope for a QP's messages, which has yet to be told of one. */
+WF_INLINE struct wf_envelope envelope_from(const struct wf_node *node, const struct wf_qp *qp,
+					   const struct wf_busy *queue)
+{
+	return (struct wf_envelope){
+		.queue = queue,
+		.context = qp->context,
+		.qp = wf_handle_of(queue->client, qp, wf_qp_id(node, qp)),
+	};
+}
+
+WF_INLINE void label(struct wf_envelope *envelope, const struct wf_options *options, uint32_t flags)
+{
+	envelope->tag = options->tag;
+	envelope->immediate = options->immediate;
+	envelope->bytes = options->total_bytes;
+	envelope->flags = flags & WF_RECORD_IMMEDIATE;
 }
 
 static void fail(struct wf_node *node, struct wf_work *receive, const struct wf_qp *qp,
@@ -51,13 +75,6 @@ static void fail(struct wf_node *node, struct wf_work *receive, const struct wf_
 
 	wf_complete_failed(node, client, qp, &receive->request, cause, receive->done_bytes != 0);
 	wf_pool_give(&client->works, receive);
-}
-
-/* Take a posted receive out of matching. */
-static void unpost(struct wf_tags *tags, struct wf_work *receive)
-{
-	wf_match_unpost(tags, receive);
-	wf_list_remove(&receive->busy->tagged, &receive->link);
 }
 
 /* Have the source send an announced message into this receive, which keeps its envelope. */
@@ -92,11 +109,18 @@ static void take(struct wf_node *node, struct wf_tags *tags, struct wf_work *rec
 	} else {
 		wf_stored_read(stored, &receive->request,
 			       WF_MIN(stored->envelope.bytes, receive->request.length_bytes));
-		report(node, receive, &stored->envelope, 0);
+		report_stored(node, receive, stored, 0);
 	}
 	wf_stored_free(tags, stored);
 	if (source != NULL)
 		wf_tags_settle(node, source);
+}
+
+static uint32_t claim_of(const struct wf_tags *tags, const struct wf_stored *stored)
+{
+	const uint32_t index = (uint32_t)(stored - stored_at(tags, 0));
+
+	return index | (uint32_t)stored->generation << CLAIM_INDEX_BITS;
 }
 
 static struct wf_stored *find_claimed(const struct wf_tags *tags, const struct wf_work *receive)
@@ -112,34 +136,38 @@ static struct wf_stored *find_claimed(const struct wf_tags *tags, const struct w
 		       : NULL;
 }
 
-void wf_tagged_post(struct wf_node *node, struct wf_work *receive)
+static WF_NOINLINE void post_among_stored(struct wf_node *node, struct wf_busy *queue,
+					  struct wf_work *receive)
 {
-	struct wf_busy *queue = receive->busy;
 	struct wf_tags *tags = queue->client->tags;
 	const unsigned op = receive->request.op;
 	struct wf_stored *stored = op == WEFT_OP_RECV_CLAIMED ? find_claimed(tags, receive)
 							      : wf_match_message(tags, receive);
 
-	queue->holds |= WF_HOLD_MATCHING;
 	if (stored == NULL && op == WEFT_OP_RECV_TAGGED) {
-		wf_match_post(tags, receive);
-		wf_list_append(&queue->tagged, &receive->link);
-		return;
-	}
-	if (stored == NULL) {
+		wf_match_post(queue, receive);
+	} else if (stored == NULL) {
 		fail(node, receive, queue->qp, WF_CAUSE_NO_MESSAGE);
 	} else if (op == WEFT_OP_PEEK) {
-		report(node, receive, &stored->envelope, 0);
+		report_stored(node, receive, stored, 0);
 	} else if (op == WEFT_OP_CLAIM) {
 		wf_match_unstore(tags, stored);
 		stored->state = WF_STORED_CLAIMED;
-		report(node, receive, &stored->envelope,
-		       (uint32_t)(stored - stored_at(tags, 0)) | (uint32_t)stored->generation
-									 << CLAIM_INDEX_BITS);
+		report_stored(node, receive, stored, claim_of(tags, stored));
 	} else {
 		take(node, tags, receive, stored);
 	}
 	wf_tags_settle(node, queue->qp);
+}
+
+WF_LINK_INLINE void wf_tagged_post(struct wf_node *node, struct wf_busy *queue,
+				   struct wf_work *receive, unsigned op)
+{
+	queue->holds |= WF_HOLD_MATCHING;
+	if (op == WEFT_OP_RECV_TAGGED && queue->stored.first == NULL)
+		wf_match_post(queue, receive);
+	else
+		post_among_stored(node, queue, receive);
 }
 
 static void keep(struct wf_tags *tags, struct wf_stored *stored)
@@ -152,15 +180,15 @@ static void keep(struct wf_tags *tags, struct wf_stored *stored)
 
 void wf_tagged_arrived(struct wf_node *node, struct wf_stored *stored)
 {
-	const struct wf_busy *queue = stored->queue;
+	struct wf_busy *queue = stored->queue;
 	struct wf_tags *tags = queue->client->tags;
-	struct wf_work *receive = wf_match_receive(tags, &stored->envelope);
+	struct wf_work *receive = wf_match_receive(&stored->envelope);
 
 	if (receive == NULL) {
 		keep(tags, stored);
 		return;
 	}
-	unpost(tags, receive);
+	wf_match_unpost(queue, receive);
 	take(node, tags, receive, stored);
 	wf_tags_settle(node, queue->qp);
 }
@@ -189,9 +217,8 @@ static void store(struct wf_node *node, struct wf_qp *qp, struct wf_busy *queue,
 	enum wf_cause cause = WF_CAUSE_ANNOUNCE;
 	struct wf_stored *stored = NULL;
 
-	/* The sender can close a QP's own queue, which would lose a message that it took for sent.
-	 */
-	if (announced || queue->qp != qp || wf_match_receive(tags, envelope) != NULL)
+	/* A sender can close a QP's own queue, and so lose a message that it took for sent. */
+	if (announced || queue->qp != qp || wf_match_receive(envelope) != NULL)
 		stored = wf_stored_create(tags, queue, envelope, announced ? 0 : envelope->bytes,
 					  &cause);
 	if (stored == NULL) {
@@ -218,6 +245,51 @@ static void store(struct wf_node *node, struct wf_qp *qp, struct wf_busy *queue,
 	qp->executed++;
 }
 
+/* Put a message of one record into the posted receive that it matches. */
+WF_INLINE void land(struct wf_node *node, struct wf_busy *queue, struct wf_work *receive,
+		    const struct wf_envelope *envelope, const uint8_t *payload)
+{
+	wf_match_unpost(queue, receive);
+	wf_scatter(&receive->request, 0, payload,
+		   WF_MIN(envelope->bytes, receive->request.length_bytes));
+	report(node, receive, envelope, 0);
+}
+
+WF_NOINLINE const uint8_t *wf_land_tagged(struct wf_node *node, struct wf_qp *qp, const uint8_t *at,
+					  const uint8_t *end)
+{
+	struct wf_busy *queue = wf_receives_of(node, qp);
+
+	if (queue->tagged.first == NULL)
+		return at;
+
+	const uint32_t qp_id = wf_qp_id(node, qp);
+	struct wf_envelope envelope = envelope_from(node, qp, queue);
+	struct wf_options options;
+	struct wf_record record;
+
+	while (wf_record_decode(at, end, &record) && record.type == WF_RECORD_SEND &&
+	       record.qp_id == qp_id &&
+	       (record.flags & ~(uint32_t)WF_RECORD_IMMEDIATE) == WF_RECORD_TAGGED) {
+		/* The same value, in a form that spares the decoding its other options. */
+		record.flags = WF_RECORD_TAGGED | (record.flags & WF_RECORD_IMMEDIATE);
+		if (!wf_options_decode(&record, &options) ||
+		    record.body_bytes > WEFT_MAX_EAGER_BYTES)
+			break;
+		label(&envelope, &options, record.flags);
+
+		struct wf_work *receive = wf_match_receive(&envelope);
+
+		if (receive == NULL)
+			break;
+		land(node, queue, receive, &envelope, record.body);
+		qp->executed++;
+		at = record.body + record.body_bytes;
+	}
+	wf_tags_settle(node, queue->qp);
+	return at;
+}
+
 bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
 		      const struct wf_options *options)
 {
@@ -229,33 +301,22 @@ bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_re
 		return false;
 
 	struct wf_busy *queue = wf_busy_hold(node, &node->qps[qp->receiver_id], WF_HOLD_MATCHING);
-	struct wf_tags *tags = queue->client->tags;
-	const struct wf_envelope envelope = {
-		.queue = queue,
-		.tag = options->tag,
-		.context = qp->context,
-		.qp = wf_handle_of(queue->client, qp, wf_qp_id(node, qp)),
-		.immediate = options->immediate,
-		.bytes = options->total_bytes,
-		.flags = record->flags & WF_RECORD_IMMEDIATE,
-	};
-	/* One of several records is matched when it is whole, so no receive waits on half of one.
-	 */
-	struct wf_work *receive =
-		record->flags & WF_RECORD_LONG ? NULL : wf_match_receive(tags, &envelope);
+	struct wf_envelope envelope = envelope_from(node, qp, queue);
 
+	label(&envelope, options, record->flags);
+
+	/* One of several records is matched when whole, so that no receive waits on half of one. */
+	struct wf_work *receive =
+		record->flags & WF_RECORD_LONG ? NULL : wf_match_receive(&envelope);
+
+	qp->executed += receive != NULL;
 	if (receive == NULL) {
 		store(node, qp, queue, &envelope, record, options->bound_key);
+	} else if (announced) {
+		wf_match_unpost(queue, receive);
+		pull(node, receive, qp, &envelope, options->bound_key);
 	} else {
-		unpost(tags, receive);
-		qp->executed++;
-		if (announced) {
-			pull(node, receive, qp, &envelope, options->bound_key);
-		} else {
-			wf_scatter(&receive->request, 0, record->body,
-				   WF_MIN(envelope.bytes, receive->request.length_bytes));
-			report(node, receive, &envelope, 0);
-		}
+		land(node, queue, receive, &envelope, record->body);
 	}
 	wf_tags_settle(node, queue->qp);
 	return true;
@@ -283,16 +344,13 @@ bool wf_on_push(struct wf_node *node, struct wf_qp *qp, const struct wf_record *
 	if (receive->done_bytes != wf_pull_bytes(receive))
 		return true;
 
-	report(node, stop_pulling(busy),
-	       &(struct wf_envelope){
-		       .tag = receive->request.tag,
-		       .context = qp->context,
-		       .qp = wf_handle_of(busy->client, qp, wf_qp_id(node, qp)),
-		       .immediate = receive->request.immediate,
-		       .bytes = (uint32_t)receive->seq,
-		       .flags = receive->request.flags,
-	       },
-	       0);
+	struct wf_envelope envelope = envelope_from(node, qp, receive->busy);
+
+	envelope.tag = receive->request.tag;
+	envelope.immediate = receive->request.immediate;
+	envelope.bytes = (uint32_t)receive->seq;
+	envelope.flags = receive->request.flags;
+	report(node, stop_pulling(busy), &envelope, 0);
 	busy->pulled++;
 	wf_qp_change(node, qp, 0, WF_QP_OWES_PULL);
 	return true;
@@ -329,7 +387,7 @@ int wf_tagged_cancel(struct wf_node *node, struct wf_busy *queue, uint64_t id)
 		struct wf_work *receive = wf_work_at(link);
 
 		if (receive->request.id == id) {
-			unpost(queue->client->tags, receive);
+			wf_match_unpost(queue, receive);
 			fail(node, receive, queue->qp, WF_CAUSE_CANCELLED);
 			wf_tags_settle(node, queue->qp);
 			return 0;
@@ -371,7 +429,7 @@ void wf_tagged_receives_end(struct wf_node *node, struct wf_qp *qp, enum wf_caus
 	while (busy->tagged.first != NULL) {
 		struct wf_work *receive = wf_work_at(busy->tagged.first);
 
-		unpost(tags, receive);
+		wf_match_unpost(busy, receive);
 		fail(node, receive, qp, cause);
 	}
 	wf_tags_settle(node, qp);

@@ -40,7 +40,7 @@ static uint32_t park(struct wf_work *work)
 bool wf_announce(struct wf_node *node, struct wf_peer *peer, struct wf_work *work)
 {
 	const struct weft_request *request = &work->request;
-	const uint32_t flags = wf_message_flags(request) | WF_RECORD_ANNOUNCE;
+	const uint32_t flags = wf_message_flags(request->op, request->flags) | WF_RECORD_ANNOUNCE;
 
 	if (!wf_flow_reserve(&node->flows, &peer->traffic,
 			     WF_RECORD_HEADER_BYTES + wf_options_bytes(flags), WF_IN_WINDOW))

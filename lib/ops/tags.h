@@ -119,12 +119,12 @@ struct wf_tags {
 struct wf_tags *wf_tags_create(const struct wf_client *client, const struct weft_channel_attr *attr,
 			       const struct wf_secret *secret);
 void wf_tags_destroy(struct wf_tags *tags);
-void wf_match_post(struct wf_tags *tags, struct wf_work *receive);
-void wf_match_unpost(struct wf_tags *tags, const struct wf_work *receive);
+void wf_match_post(struct wf_busy *queue, struct wf_work *receive);
+void wf_match_unpost(struct wf_busy *queue, const struct wf_work *receive);
 void wf_match_store(struct wf_tags *tags, struct wf_stored *stored);
 void wf_match_unstore(struct wf_tags *tags, struct wf_stored *stored);
 /* The oldest posted receive that takes a message, or NULL. */
-struct wf_work *wf_match_receive(const struct wf_tags *tags, const struct wf_envelope *envelope);
+struct wf_work *wf_match_receive(const struct wf_envelope *envelope);
 /* The oldest waiting message that a receive, or a peek, takes; or NULL. */
 struct wf_stored *wf_match_message(struct wf_tags *tags, const struct wf_work *receive);
 
@@ -145,7 +145,11 @@ void wf_tags_settle(struct wf_node *node, const struct wf_qp *qp);
 /* tag_receive.c: those that return bool return false if the peer has broken the protocol. */
 
 /* A receive, a peek or a claim, in a work entry of its queue's. */
-void wf_tagged_post(struct wf_node *node, struct wf_work *receive);
+void wf_tagged_post(struct wf_node *node, struct wf_busy *queue, struct wf_work *receive,
+		    unsigned op);
+/* Land the QP's whole messages from `at` on, while receives match. Returns where it stopped. */
+const uint8_t *wf_land_tagged(struct wf_node *node, struct wf_qp *qp, const uint8_t *at,
+			      const uint8_t *end);
 bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
 		      const struct wf_options *options);
 /* A short message that came in several records is whole. */

@@ -65,6 +65,7 @@ static void finish_send(struct wf_node *node, const struct wf_qp *qp,
 				  .immediate = inbound->immediate,
 				  .invalidated = (uint32_t)inbound->key,
 				  .flags = inbound->flags,
+				  .is_cut = wf_inbound_kept_bytes(inbound) < inbound->total_bytes,
 			  },
 			  receive->request.op == WEFT_OP_RECV_MULTI);
 	node->completed++;
@@ -150,7 +151,11 @@ bool wf_execute_more(struct wf_node *node, struct wf_qp *qp, const uint8_t *payl
 		return false;
 	inbound->done_bytes += bytes;
 	if (inbound->receive != NULL) {
-		wf_scatter(&inbound->receive->request, inbound->addr + offset, payload, bytes);
+		const uint32_t kept_bytes = wf_inbound_kept_bytes(inbound);
+
+		if (offset < kept_bytes)
+			wf_scatter(&inbound->receive->request, inbound->addr + offset, payload,
+				   WF_MIN(bytes, kept_bytes - offset));
 		if (!is_last)
 			return true;
 		finish_send(node, qp, inbound);

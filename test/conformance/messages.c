@@ -55,6 +55,39 @@ TEST(a_message_longer_than_the_receive_fails_and_the_receive_stays)
 	CHECK_BYTES(landed, data, 100);
 }
 
+TEST(a_receive_that_asks_to_cuts_a_long_message_short)
+{
+	static const size_t sizes[][2] = {{0, 1}, {100, 101}, {100, 500000}, {200001, 500000}};
+	struct pair p = pair_open();
+	const uint8_t *data = noise(500000);
+
+	for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+		const size_t room = sizes[i / 2][0];
+		const size_t bytes = sizes[i / 2][1];
+		uint8_t *landed = blank(bytes);
+
+		POST(p.server, .op = i % 2 ? WEFT_OP_RECV_MULTI : WEFT_OP_RECV, .buffer = landed,
+		     .length_bytes = (uint32_t)room, .flags = WEFT_TRUNCATE, .id = i);
+		RUN(p.client, SEND(data, bytes));
+		CHECK_EQ(EXPECT(p.server, WEFT_OP_RECV, i, -EMSGSIZE).length_bytes, bytes);
+		if (i % 2)
+			EXPECT(p.server, WEFT_OP_RECV_MULTI, i, 0);
+		CHECK_BYTES(landed, data, room);
+		CHECK(is_blank(landed + room, bytes - room));
+	}
+}
+
+TEST(cancelling_gives_back_a_multi_message_receive_that_is_in_use)
+{
+	struct pair p = pair_open();
+
+	POST(p.server, .op = WEFT_OP_RECV_MULTI, .buffer = blank(100), .length_bytes = 100);
+	RUN(p.client, SEND("message", 8));
+	EXPECT(p.server, WEFT_OP_RECV, 0, 0);
+	CHECK_ERROR(weft_cancel(p.server.channel->raw, p.server.qp, 0), -EBUSY);
+	EXPECT(p.server, WEFT_OP_RECV_MULTI, 0, 0);
+}
+
 TEST(inline_payloads_are_copied_at_the_post)
 {
 	struct pair p = pair_open();

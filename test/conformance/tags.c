@@ -81,6 +81,27 @@ TEST(every_size_arrives_whether_its_receive_comes_first_or_last)
 	}
 }
 
+TEST(an_inline_payload_is_copied_at_the_post)
+{
+	/* A QP's own queue keeps no payloads, so each is sent again long after its post. */
+	struct pair p = pair_open();
+	const uint8_t *data = noise(WEFT_MAX_INLINE_BYTES);
+	uint8_t *scratch = blank(WEFT_MAX_INLINE_BYTES + 1);
+	uint8_t *landed = blank(WEFT_MAX_INLINE_BYTES);
+	const struct weft_request too_long = {SEND_TAGGED(scratch, WEFT_MAX_INLINE_BYTES + 1, 1),
+					      .qp = p.client.qp, .flags = WEFT_INLINE};
+
+	CHECK_EQ(weft_post(p.client.channel->raw, &too_long, 1), -EMSGSIZE);
+	memcpy(scratch, data, WEFT_MAX_INLINE_BYTES);
+	POST(p.client, SEND_TAGGED(scratch, WEFT_MAX_INLINE_BYTES, 1), .flags = WEFT_INLINE);
+	memset(scratch, 0, WEFT_MAX_INLINE_BYTES);
+	sync_with_peer(p);
+	POST(p.server, RECV_TAGGED(landed, WEFT_MAX_INLINE_BYTES, 1));
+	EXPECT(p.server, WEFT_OP_RECV_TAGGED, 0, 0);
+	EXPECT(p.client, WEFT_OP_SEND_TAGGED, 0, 0);
+	CHECK_BYTES(landed, data, WEFT_MAX_INLINE_BYTES);
+}
+
 TEST(scatter_lists_work_at_both_ends)
 {
 	struct pair p = pair_open();
