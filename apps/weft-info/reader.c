@@ -54,7 +54,7 @@ static json_t *receive(int fd)
 	return length > 0 ? json_loadb(text, (size_t)length, 0, NULL) : NULL;
 }
 
-static enum status greet(pid_t pid, int fd)
+static enum status dial(pid_t pid, int fd)
 {
 	const struct timeval patience = {.tv_sec = PATIENCE_S};
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -70,13 +70,36 @@ static enum status greet(pid_t pid, int fd)
 			"can't watch process %d: it has no Weft context open, has telemetry off, "
 			"or is in another network namespace (try nsenter -n -t %d)",
 			pid, pid);
+	return STATUS_OK;
+}
 
+/* Anybody can take an abstract name, so only the kernel can say whose socket it is. */
+static enum status identify(pid_t *pid, bool is_chosen, int fd)
+{
+	struct ucred owner;
+	socklen_t bytes = sizeof(owner);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &bytes) != 0)
+		return complain(STATUS_FAILED, "can't tell who answers: %s", strerror(errno));
+	if (owner.uid != geteuid() && geteuid() != 0)
+		return complain(STATUS_FAILED, "the socket @weft/%d is another user's", *pid);
+	if (is_chosen && owner.pid != *pid)
+		return complain(STATUS_FAILED,
+				"the socket @weft/%d belongs to process %d. If that is the one, "
+				"seen from outside its container, add -p to nsenter",
+				*pid, owner.pid);
+	/* It is 0 for a process outside this PID namespace. */
+	*pid = owner.pid ?: *pid;
+	return STATUS_OK;
+}
+
+static enum status await_greeting(pid_t pid, int fd)
+{
 	json_t *greeting = receive(fd);
 
 	if (greeting == NULL)
 		return complain(STATUS_FAILED,
-				"process %d doesn't answer: it is stopped, is another user's, or "
-				"has too many readers",
+				"process %d doesn't answer: it is stopped, or has too many readers",
 				pid);
 	json_decref(greeting);
 	return STATUS_OK;
@@ -84,14 +107,15 @@ static enum status greet(pid_t pid, int fd)
 
 enum status reader_open(pid_t *pid, int *fd)
 {
-	enum status status = *pid == 0 ? find_only_process(pid) : STATUS_OK;
+	const bool is_chosen = *pid != 0;
+	enum status status = is_chosen ? STATUS_OK : find_only_process(pid);
 
 	if (status != STATUS_OK)
 		return status;
 	*fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (*fd < 0)
 		return complain(STATUS_FAILED, "can't make a socket: %s", strerror(errno));
-	status = greet(*pid, *fd);
+	status = dial(*pid, *fd) ?: identify(pid, is_chosen, *fd) ?: await_greeting(*pid, *fd);
 	if (status != STATUS_OK)
 		close(*fd);
 	return status;

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "common/layer.h"
-#include "file.h"
+#include "spool.h"
 
 enum {
 	WRITER_SLEEP_US = 2000

@@ -189,6 +189,16 @@ int weft_ip_parse_peer(const char *text, int family, struct weft_address *addres
 	return 0;
 }
 
+int weft_ip_check_ports(uint32_t first, uint32_t count)
+{
+	if (first + (uint64_t)count - 1 <= UINT16_MAX)
+		return 0;
+	return weft_fail(-EINVAL,
+			 "%" PRIu32 " engines from port %" PRIu32
+			 " would pass port 65535: choose a lower port",
+			 count, first);
+}
+
 const char *weft_ip_format_host(const struct weft_address *address, char *text, size_t text_bytes)
 {
 	char host[INET6_ADDRSTRLEN];

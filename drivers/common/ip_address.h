@@ -82,6 +82,9 @@ int weft_ip_parse_local(const char *text, struct weft_address *address, int *pre
  */
 int weft_ip_parse_peer(const char *text, int family, struct weft_address *address);
 
+/* Is there a run of count ports from first? Fails with -EINVAL. */
+int weft_ip_check_ports(uint32_t first, uint32_t count);
+
 /* Write the host alone, with its scope if it is link-local. Returns text. */
 const char *weft_ip_format_host(const struct weft_address *address, char *text, size_t text_bytes);
 

@@ -55,6 +55,13 @@ static void describe_medium(const char *interface, struct weft_link_info *link)
 	}
 }
 
+uint32_t weft_netdev_mtu(const char *interface)
+{
+	struct ifreq request = {0};
+
+	return ask(interface, SIOCGIFMTU, &request) == 0 ? (uint32_t)request.ifr_mtu : 0;
+}
+
 void weft_netdev_describe_link(const char *interface, struct weft_link_info *link)
 {
 	struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
@@ -63,8 +70,7 @@ void weft_netdev_describe_link(const char *interface, struct weft_link_info *lin
 
 	if (cause == 0 || cause == ENODEV)
 		link->state = request.ifr_flags & IFF_RUNNING ? WEFT_LINK_UP : WEFT_LINK_DOWN;
-	if (ask(interface, SIOCGIFMTU, &request) == 0)
-		link->mtu = request.ifr_mtu;
+	link->mtu = (int32_t)weft_netdev_mtu(interface) ?: link->mtu;
 	describe_medium(interface, link);
 	if (link->state == WEFT_LINK_UP && ask_ethtool(interface, &settings)) {
 		const int32_t speed_mbps =

@@ -6,6 +6,9 @@
 
 #include "weft.h"
 
+/* 0 if it is unknown. */
+uint32_t weft_netdev_mtu(const char *interface);
+
 /* Fill in all that is known of its link but the protocols. One that is gone is down. */
 void weft_netdev_describe_link(const char *interface, struct weft_link_info *link);
 

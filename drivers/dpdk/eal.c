@@ -123,14 +123,14 @@ static const char *lock_limit_advice(void)
 
 int wdpdk_port_find(const char *name, uint16_t *port_id)
 {
-	bool named = name != NULL && name[0] != '\0';
+	const bool named = name != NULL;
 	char found[PORT_LIST_BYTES] = "";
 
 	if (named && rte_eth_dev_get_port_by_name(name, port_id) == 0)
 		return 0;
 
 	unsigned count = list_ports(found, sizeof(found), port_id);
-	const char *failed = named || count == 0 ? failed_device(named ? name : NULL) : NULL;
+	const char *failed = named || count == 0 ? failed_device(name) : NULL;
 
 	if (failed != NULL)
 		return weft_fail(

@@ -26,6 +26,8 @@ enum {
 	DPDK_HINT_BYTES = 4,
 	/* Source ports that hints hand out; above the range that Linux picks from. */
 	DPDK_FIRST_STEERED_PORT = 65024,
+	/* A lower label is not a port: the udp driver's are 0, or count the packets of a block. */
+	DPDK_FIRST_STEERABLE_PORT = 256,
 };
 
 enum dpdk_framing {

@@ -7,6 +7,7 @@
 
 #include <rte_arp.h>
 
+#include "common/ip_address.h"
 #include "frame.h"
 
 enum {
@@ -46,7 +47,7 @@ bool wdpdk_is_on_link(const struct dpdk_link *link, const struct dpdk_host *host
 	unsigned whole_bytes = link->prefix_bits / 8;
 	unsigned odd_bits = link->prefix_bits % 8;
 
-	if (host->bytes[0] == 0xfe && (host->bytes[1] & 0xc0) == 0x80)
+	if (weft_ip_is_link_local(host->bytes))
 		return true;
 	if (memcmp(host->bytes, link->host.bytes, whole_bytes) != 0)
 		return false;
@@ -133,7 +134,7 @@ static bool parse_udp(uint8_t *start, size_t bytes, bool may_be_cut, struct dpdk
 /* This driver puts the sending engine's port into the label, so that the source port is free. */
 static void find_true_port(const struct ip_packet *ip, struct dpdk_frame *frame)
 {
-	if (frame->wire_port >= DPDK_FIRST_STEERED_PORT &&
+	if (frame->wire_port >= DPDK_FIRST_STEERED_PORT && ip->label >= DPDK_FIRST_STEERABLE_PORT &&
 	    !dpdk_is_handshake(frame->payload, frame->payload_bytes))
 		frame->peer_port = ip->label;
 	frame->takes_hints = frame->peer_port == ip->label;

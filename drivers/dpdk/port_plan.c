@@ -5,12 +5,11 @@
 #include <inttypes.h>
 #include <net/if.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <rte_devargs.h>
 #include <rte_kvargs.h>
 
+#include "common/netdev.h"
 #include "compat.h"
 #include "device.h"
 
@@ -139,16 +138,10 @@ static void study_af_packet(struct dpdk_device *device, struct mtu_limit *limit)
 /* 0 if the port is not one of the kernel's interfaces. */
 static uint32_t kernel_mtu(const struct dpdk_port *port)
 {
-	struct ifreq request = {0};
+	char interface[IF_NAMESIZE];
 
-	if (if_indextoname(port->info.if_index, request.ifr_name) == NULL)
-		return 0;
-
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int result = ioctl(fd, SIOCGIFMTU, &request);
-
-	close(fd);
-	return result == 0 ? (uint32_t)request.ifr_mtu : 0;
+	return if_indextoname(port->info.if_index, interface) != NULL ? weft_netdev_mtu(interface)
+								      : 0;
 }
 
 static int choose_mtu(struct dpdk_device *device, struct mtu_limit limit)

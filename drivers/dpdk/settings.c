@@ -64,9 +64,10 @@ static int parse_options(const char *text, struct dpdk_settings *settings, struc
 
 static int choose_ports(uint32_t port, uint32_t count, struct dpdk_link *link)
 {
-	if (count > RTE_MAX_QUEUES_PER_PORT || port + count - 1 > UINT16_MAX)
-		return weft_fail(-EINVAL, "no room for %" PRIu32 " engines from port %" PRIu32,
-				 count, port);
+	if (count > RTE_MAX_QUEUES_PER_PORT)
+		return weft_fail(-EINVAL, "no DPDK port has room for %" PRIu32 " engines", count);
+	if (weft_ip_check_ports(port, count) != 0)
+		return -EINVAL;
 	if (port == 0)
 		port = FIRST_FREE_PORT +
 		       arc4random_uniform(DPDK_FIRST_STEERED_PORT - FIRST_FREE_PORT - count);
@@ -138,8 +139,7 @@ int wdpdk_settings_parse(const struct weft_device_config *config, struct dpdk_se
 					   .flow_rules = true,
 					   .hints = true,
 					   .zero_copy = true};
-	*link = (struct dpdk_link){.has_gateway =
-					   config->gateway != NULL && *config->gateway != '\0'};
+	*link = (struct dpdk_link){.has_gateway = config->gateway != NULL};
 
 	int error = parse_options(config->options, settings, link);
 

@@ -149,7 +149,7 @@ static uint16_t find_source_port(const struct dpdk_device *device, const struct 
 void wdpdk_give_hint(struct dpdk_queue *queue, const struct dpdk_frame *frame)
 {
 	if (queue->device->steering.rss_entries == 0 || !frame->takes_hints ||
-	    queue->now_ns < queue->hint_ns ||
+	    frame->peer_port < DPDK_FIRST_STEERABLE_PORT || queue->now_ns < queue->hint_ns ||
 	    dpdk_is_handshake(frame->payload, frame->payload_bytes))
 		return;
 	queue->hint_ns = queue->now_ns + HINT_INTERVAL_NS;

@@ -33,7 +33,6 @@ struct fault_queue {
 /* Constant once it is open. */
 struct fault_device {
 	struct weft_device base;
-	struct weft_device *lower;
 	struct weft_pin any_pin;
 	uint32_t queue_count;
 	struct weft_queue *queues[];
@@ -42,11 +41,6 @@ struct fault_device {
 static struct fault_queue *queue_of(struct weft_queue *queue)
 {
 	return (struct fault_queue *)queue;
-}
-
-static struct weft_device *lower_of(const struct weft_device *device)
-{
-	return ((const struct fault_device *)device)->lower;
 }
 
 static uint32_t bytes_of(const struct weft_tx_packet *packet)
@@ -178,13 +172,13 @@ static struct weft_pin *fault_pin(struct weft_device *device, void *start, size_
 	struct fault_device *own = (struct fault_device *)device;
 
 	return reads_late(device) ? &own->any_pin
-				  : own->lower->driver->pin(own->lower, start, length_bytes);
+				  : device->lower->driver->pin(device->lower, start, length_bytes);
 }
 
 static void fault_unpin(struct weft_device *device, struct weft_pin *pin)
 {
 	if (!reads_late(device))
-		lower_of(device)->driver->unpin(lower_of(device), pin);
+		device->lower->driver->unpin(device->lower, pin);
 }
 
 static void fault_reclaim(struct weft_queue *base)
@@ -237,7 +231,7 @@ static void flush_line(struct fault_queue *queue)
 static void fault_close(struct weft_device *base)
 {
 	struct fault_device *device = (struct fault_device *)base;
-	struct weft_device *lower = device->lower;
+	struct weft_device *lower = base->lower;
 
 	/* A network delivers what was sent, such as a goodbye, even when its sender has left. */
 	for (uint32_t i = 0; i < device->queue_count; i++) {
@@ -253,15 +247,16 @@ static void fault_close(struct weft_device *base)
 static bool add_queue(struct fault_device *device, const struct fault_plan *plan)
 {
 	struct fault_queue *queue = aligned_alloc(alignof(struct fault_queue), sizeof(*queue));
-	struct weft_queue *lower = device->lower->queues[device->queue_count];
+	const struct weft_device *beneath = device->base.lower;
+	struct weft_queue *lower = beneath->queues[device->queue_count];
 
 	if (queue == NULL)
 		return false;
 	*queue = (struct fault_queue){
 		.base = *lower,
-		.lower_driver = device->lower->driver,
+		.lower_driver = beneath->driver,
 		.lower = lower,
-		.packet_bytes = device->lower->packet_bytes,
+		.packet_bytes = beneath->packet_bytes,
 		.plan = *plan,
 	};
 	device->queues[device->queue_count++] = &queue->base;
@@ -274,23 +269,23 @@ static bool add_queue(struct fault_device *device, const struct fault_plan *plan
 	       weft_delay_line_init(&queue->line, queue->packet_bytes, plan->delay_ns);
 }
 
-static struct fault_device *make_device(const struct weft_device_config *config,
+static struct fault_device *make_device(struct weft_device *lower, uint32_t queues,
 					const struct fault_plan *plan)
 {
 	struct fault_device *device =
-		calloc(1, sizeof(*device) + config->queues * sizeof(struct weft_queue *));
+		calloc(1, sizeof(*device) + queues * sizeof(struct weft_queue *));
 
 	if (device == NULL)
 		return NULL;
-	device->base = *config->lower;
+	device->base = *lower;
 	device->base.queues = device->queues;
-	device->lower = config->lower;
+	device->base.lower = lower;
 	device->any_pin.key = 1;
 	if (plan->release_ns != 0)
 		device->base.borrow_bytes = 1;
 	if (plan->thresholds[FAULT_CORRUPT] != 0)
 		device->base.flags &= ~(uint32_t)WEFT_DEVICE_MEMORY_ONLY;
-	while (device->queue_count < config->queues)
+	while (device->queue_count < queues)
 		if (!add_queue(device, plan)) {
 			free_device(device);
 			return NULL;
@@ -311,7 +306,7 @@ static int fault_open(const struct weft_device_config *config, struct weft_devic
 	if (error != 0)
 		return error;
 
-	struct fault_device *device = make_device(config, &plan);
+	struct fault_device *device = make_device(config->lower, config->queues, &plan);
 
 	if (device == NULL)
 		return weft_fail(-ENOMEM, "no memory for the fault layer");
@@ -322,8 +317,6 @@ static int fault_open(const struct weft_device_config *config, struct weft_devic
 static int fault_set(struct weft_device *base, const char *options, int checksummed)
 {
 	struct fault_device *device = (struct fault_device *)base;
-	const struct weft_device_config config = {.lower = device->lower,
-						  .queues = device->queue_count};
 	const uint64_t release_ns = queue_of(device->queues[0])->plan.release_ns;
 	struct fault_plan plan;
 	int error = weft_fault_plan_parse(options, &plan);
@@ -338,7 +331,7 @@ static int fault_set(struct weft_device *base, const char *options, int checksum
 	plan.release_ns = release_ns;
 
 	/* All that can fail is done on a device of its own, whose parts are then taken. */
-	struct fault_device *donor = make_device(&config, &plan);
+	struct fault_device *donor = make_device(base->lower, device->queue_count, &plan);
 
 	if (donor == NULL)
 		return weft_fail(-ENOMEM, "no memory for the fault layer");

@@ -43,7 +43,7 @@ static int parse_options(const char *text, struct udp_options *options)
 
 static int describe(struct weft_device *base, const struct weft_device_config *config)
 {
-	const char *interface = config->name != NULL && *config->name != '\0' ? config->name : NULL;
+	const char *interface = config->name;
 	struct udp_link link;
 	int error = weft_ip_parse_local(config->address, &base->address, NULL);
 
@@ -99,11 +99,8 @@ static int add_queues(struct udp_device *device, uint32_t count, const struct ud
 {
 	struct weft_device *base = &device->base;
 
-	if (base->address.port + (uint64_t)count - 1 > UINT16_MAX)
-		return weft_fail(-EINVAL,
-				 "%" PRIu32 " engines from port %" PRIu32
-				 " would pass port 65535: choose a lower one",
-				 count, base->address.port);
+	if (weft_ip_check_ports(base->address.port, count) != 0)
+		return -EINVAL;
 	do {
 		int error = add_queue(device, options);
 
@@ -134,7 +131,7 @@ static int udp_open(const struct weft_device_config *config, struct weft_device 
 
 	if (error != 0)
 		return error;
-	if (config->gateway != NULL && config->gateway[0] != '\0')
+	if (config->gateway != NULL)
 		return weft_fail(-EINVAL, "the udp driver takes no gateway, as it follows the "
 					  "kernel's routes: see \"ip route\"");
 

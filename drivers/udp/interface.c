@@ -4,10 +4,9 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
-#include <unistd.h>
 
+#include "common/netdev.h"
 #include "common/numa_node.h"
 #include "udp.h"
 
@@ -46,20 +45,13 @@ static bool answers_to(const struct ifaddrs *entry, const struct weft_address *o
 
 static struct udp_link link_of(const struct ifaddrs *entry)
 {
-	struct udp_link link = {.mtu = ETHERNET_MTU};
-	struct ifreq request = {0};
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct udp_link link = {0};
 
 	/* An address may be labelled as an alias, such as "eth0:1". */
-	snprintf(request.ifr_name, sizeof(request.ifr_name), "%.*s",
-		 (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
-	memcpy(link.interface, request.ifr_name, sizeof(link.interface));
-	link.numa_node = weft_numa_node_of("net", request.ifr_name);
-	if (fd >= 0) {
-		if (ioctl(fd, SIOCGIFMTU, &request) == 0)
-			link.mtu = (uint32_t)request.ifr_mtu;
-		close(fd);
-	}
+	snprintf(link.interface, sizeof(link.interface), "%.*s", (int)strcspn(entry->ifa_name, ":"),
+		 entry->ifa_name);
+	link.numa_node = weft_numa_node_of("net", link.interface);
+	link.mtu = weft_netdev_mtu(link.interface) ?: ETHERNET_MTU;
 	return link;
 }
 

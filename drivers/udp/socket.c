@@ -60,7 +60,8 @@ static bool set_option(int fd, int level, int name, int value)
 
 /*
  * An IPv6 socket needs the IPv4 options too, for its mapped peers. "Probe" sets DF and ignores
- * what ICMP claims about the path's MTU, which the core finds for itself.
+ * what ICMP claims about the path's MTU, which the core finds for itself. A dpdk peer could take a
+ * flow label for a port.
  */
 static bool set_ip_options(const struct udp_queue *queue, const struct udp_options *options)
 {
@@ -77,6 +78,7 @@ static bool set_ip_options(const struct udp_queue *queue, const struct udp_optio
 	return set_option(fd, SOL_IPV6, IPV6_V6ONLY, 0) &&
 	       set_option(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE) &&
 	       set_option(fd, SOL_IPV6, IPV6_DONTFRAG, 1) &&
+	       set_option(fd, SOL_IPV6, IPV6_AUTOFLOWLABEL, 0) &&
 	       set_option(fd, SOL_IPV6, IPV6_RECVERR, 1) &&
 	       set_option(fd, SOL_IPV6, IPV6_TCLASS, traffic_class) &&
 	       set_option(fd, SOL_IPV6, IPV6_RECVTCLASS, 1) &&

@@ -231,11 +231,8 @@ static int check_config(const struct weft_device_config *config, struct weft_add
 
 	if (error != 0)
 		return error;
-	if (address->port != 0 && address->port + config->queues - 1 > UINT16_MAX)
-		return weft_fail(-EINVAL,
-				 "verbs: %" PRIu32 " engines from port %" PRIu32
-				 " would go past 65535: choose a lower port",
-				 config->queues, address->port);
+	if (weft_ip_check_ports(address->port, config->queues) != 0)
+		return -EINVAL;
 	if (config->gateway != NULL)
 		return weft_fail(-EINVAL,
 				 "verbs: the kernel's routes apply, so it takes no gateway");
@@ -283,14 +280,13 @@ static void describe(struct verbs_device *device, const struct settings *setting
 
 static int set_up(struct verbs_device *device, const struct weft_device_config *config)
 {
-	const char *name = config->name != NULL && config->name[0] != '\0' ? config->name : NULL;
 	struct settings settings;
 	int error = parse_settings(config->options, &settings);
 
 	if (error == 0)
 		error = check_config(config, &device->base.address);
 	if (error == 0)
-		error = identify(device, name, settings.transport);
+		error = identify(device, config->name, settings.transport);
 	if (error == 0)
 		error = fit_mtu(&device->base, config->mtu);
 	if (error == 0 && !device->datagrams)
@@ -334,15 +330,14 @@ static bool means_this_host(const uint8_t host[16])
 static int resolve(struct weft_device *device, const char *text, struct weft_address *address)
 {
 	const struct weft_address *own = &device->address;
-	bool v4 = weft_ip_is_v4(own->host);
 	struct weft_address peer;
-	int error = weft_ip_parse_peer(text, v4 ? AF_INET : AF_INET6, &peer);
+	int error = weft_ip_parse_peer(text, weft_ip_family(own->host), &peer);
 
 	if (error != 0)
 		return error;
 	if (means_this_host(peer.host))
 		memcpy(peer.host, own->host, sizeof(peer.host));
-	if (weft_ip_is_v4(peer.host) != v4 ||
+	if (weft_ip_is_v4(peer.host) != weft_ip_is_v4(own->host) ||
 	    weft_ip_is_link_local(peer.host) != weft_ip_is_link_local(own->host))
 		return weft_fail(-ENETUNREACH,
 				 "verbs: can't reach %s: open this end on an %s address as well",
@@ -353,13 +348,6 @@ static int resolve(struct weft_device *device, const char *text, struct weft_add
 	peer.scope = own->scope;
 	*address = peer;
 	return 0;
-}
-
-static void format(const struct weft_device *device, const struct weft_address *address, char *text,
-		   size_t text_bytes)
-{
-	(void)device;
-	weft_ip_format(address, text, text_bytes);
 }
 
 static struct weft_pin *pin_pages(struct weft_device *base, void *start, size_t length_bytes)
@@ -393,7 +381,6 @@ const struct weft_driver weft_verbs_driver = {
 	.open = open_device,
 	.close = close_device,
 	.resolve = resolve,
-	.format = format,
 	.receive = weft_verbs_receive,
 	.source = weft_verbs_source,
 	.send = weft_verbs_send,

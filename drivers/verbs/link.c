@@ -96,7 +96,7 @@ static void fail_attempt(struct verbs_link *link, bool refused)
 static int resolve_address(struct verbs_link *link)
 {
 	const struct verbs_device *device = link->queue->device;
-	int family = weft_ip_is_v4(device->base.address.host) ? AF_INET : AF_INET6;
+	int family = weft_ip_family(device->base.address.host);
 	struct weft_address any_port = device->base.address;
 	uint8_t traffic_class = (uint8_t)(device->dscp << 2);
 	union weft_sockaddr from;

@@ -124,7 +124,7 @@ static int bind_to(struct rdma_cm_id *id, const char *name, struct weft_address 
 {
 	union weft_sockaddr local;
 
-	weft_ip_to_sockaddr(address, weft_ip_is_v4(address->host) ? AF_INET : AF_INET6, &local);
+	weft_ip_to_sockaddr(address, weft_ip_family(address->host), &local);
 	if (rdma_bind_addr(id, &local.any) != 0)
 		return explain_bind(errno, address);
 	if (id->verbs == NULL)

@@ -134,7 +134,7 @@ static int unix_open(const struct weft_device_config *config, struct weft_device
 		return error;
 	if (strlen(network) >= MAX_NETWORK_BYTES || port + config->queues - 1 > LAST_PORT)
 		return weft_fail(-EINVAL, "the network's name is too long, or the port too high");
-	if (config->options != NULL && config->options[0] != '\0')
+	if (config->options != NULL)
 		return weft_fail(-EINVAL, "the unix driver has no options");
 
 	struct unix_device *device =
@@ -143,7 +143,6 @@ static int unix_open(const struct weft_device_config *config, struct weft_device
 	if (device == NULL)
 		return weft_fail(-ENOMEM, "no memory for a device");
 	snprintf(device->network, sizeof(device->network), "%s", network);
-	device->base.carrier = "Unix datagrams, which stay in one network namespace";
 	do
 		error = add_queue(device, port == 0 ? 0 : port + device->queue_count);
 	while (error == 0 && device->queue_count < config->queues);
@@ -157,6 +156,7 @@ static int unix_open(const struct weft_device_config *config, struct weft_device
 		.packet_bytes = PACKET_BYTES,
 		.queue_packets = QUEUE_PACKETS,
 		.batching_ns = 100000,
+		.carrier = "Unix datagrams, which stay in one network namespace",
 	};
 	snprintf(device->base.name, sizeof(device->base.name), "unix:%s", network);
 	*opened = &device->base;

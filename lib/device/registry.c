@@ -182,6 +182,11 @@ static const struct weft_driver *load_plugin(const char *name, size_t name_bytes
 	return driver;
 }
 
+static const char *unless_empty(const char *text)
+{
+	return text != NULL && text[0] != '\0' ? text : NULL;
+}
+
 int weft_device_open(const char *device_name, const struct weft_device_config *config,
 		     struct weft_device **device)
 {
@@ -199,7 +204,11 @@ int weft_device_open(const char *device_name, const struct weft_device_config *c
 
 	if (driver == NULL)
 		return -ENODEV;
-	named.name = device_name[name_bytes] == ':' ? device_name + name_bytes + 1 : NULL;
+	named.name = unless_empty(device_name + name_bytes + (device_name[name_bytes] == ':'));
+	named.address = unless_empty(named.address);
+	named.gateway = unless_empty(named.gateway);
+	named.options = unless_empty(named.options);
+	named.eal_args = unless_empty(named.eal_args);
 
 	int error = driver->open(&named, device);
 

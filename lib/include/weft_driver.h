@@ -141,7 +141,7 @@ struct weft_device_info *weft_listing_add(struct weft_listing *listing);
 /** Most counters that one driver has. */
 #define WEFT_MAX_DRIVER_COUNTERS 32
 
-/** What to open; see weft_context_attr. Absent strings are NULL, and all are only lent. */
+/** What to open; see weft_context_attr. Strings are only lent, and NULL rather than empty. */
 struct weft_device_config {
 	size_t struct_bytes; /**< sizeof(struct weft_device_config) */
 	const char *name;    /**< What follows "DRIVER:". */

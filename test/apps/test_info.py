@@ -120,6 +120,13 @@ class Watch(IsolatedTest):
         self.assertEqual(greeting(65534), b"")
         self.assertIn(b"max_output_len", greeting(0))
 
+    def test_a_socket_that_only_has_the_name_is_not_believed(self) -> None:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as impostor:
+            impostor.bind(f"\0weft/{os.getppid()}")
+            impostor.listen()
+            self.fail_with(self.start(f"--watch {os.getppid()}", INFO), 1,
+                           f"belongs to process {os.getpid()}")
+
     def test_telemetry_can_be_turned_off(self) -> None:
         server = self.start("--listen 127.0.0.1:0", env={**os.environ, "WEFT_TELEMETRY": "0"})
         server.await_text("listening on")

@@ -165,6 +165,31 @@ TEST(af_packet_is_a_good_citizen)
 	check_citizen(add_af_packet(",qpairs=2"), NULL, 1472);
 }
 
+TEST(a_udp_peer_on_a_port_that_hints_hand_out_is_not_taken_for_steered)
+{
+	const struct family *families[] = {&ipv4, &ipv6};
+
+	add_veth(1500);
+	give_addresses("kernel");
+
+	const struct port port = add_af_packet("");
+
+	for (size_t i = 0; i < COUNT_OF(families); i++) {
+		struct weft_device *device = OPEN_ON(port, .address = families[i]->weft_address);
+		struct weft_device *peer = OPEN("udp", .address = "*:65100");
+		const struct weft_address there =
+			path_to(peer, i == 0 ? "198.18.0.2" : "[2001:db8::2]", WEFT_PORT);
+
+		/* Half of them look like a handshake, which is never steered. */
+		for (uint8_t number = 0; number < 16; number++) {
+			send_one(peer, &there, number, 100);
+			CHECK_EQ(expect(device, 0, number, 100)->source.port, 65100);
+		}
+		close_device(peer);
+		close_watched(device);
+	}
+}
+
 TEST(af_packet_keeps_to_its_frame_size)
 {
 	add_veth(9000);

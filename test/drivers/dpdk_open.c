@@ -63,7 +63,7 @@ TEST(bad_settings_name_their_fault)
 		{{.address = NULL}, -EINVAL, "no address of its own"},
 		{{.address = "*:7000"}, -EINVAL, "no address of its own"},
 		{{.address = "224.0.0.1"}, -EADDRNOTAVAIL, "not one host's"},
-		{{.address = "198.18.0.1:65535", .queues = 2}, -EINVAL, "no room for 2 engines"},
+		{{.address = "198.18.0.1:65535", .queues = 2}, -EINVAL, "pass port 65535"},
 		{{.address = "198.18.0.1", .gateway = "2001:db8::1"}, -EINVAL, "IPv4"},
 		{{.address = "198.18.0.1", .gateway = "198.18.0.1"}, -EINVAL, "another host"},
 		{{.address = "198.18.0.1", .mtu = 1227}, -EINVAL, "needs 1228"},

@@ -27,6 +27,7 @@ TEST(the_example_loads_by_path_and_carries_packets)
 	char text[WEFT_ADDRESS_BYTES];
 
 	CHECK(client->driver == server->driver);
+	CHECK(client->carrier != NULL);
 	CHECK_EQ(server->queues[1]->port, 7001);
 	for (uint32_t i = 0; i < server->queue_packets; i++)
 		send_one(client, &there, (uint8_t)i, 9000);
@@ -91,4 +92,12 @@ TEST(a_name_is_registered_once)
 	table.abi++;
 	CHECK_FAILS(weft_driver_register(&table), -EPROTO, "rebuild");
 	CHECK_FAILS(weft_driver_register(NULL), -EINVAL, "required member");
+}
+
+TEST(a_driver_is_given_null_for_an_empty_string)
+{
+	static char text[PATH_MAX];
+
+	snprintf(text, sizeof(text), "%.*s:", (int)strcspn(example(""), ":"), example(""));
+	CHECK_CONTAINS(OPEN(text, .address = "", .options = "")->name, "unix:default");
 }
