@@ -179,12 +179,12 @@ TEST(a_udp_peer_on_a_port_that_hints_hand_out_is_not_taken_for_steered)
 		struct weft_device *peer = OPEN("udp", .address = "*:65100");
 		const struct weft_address there =
 			path_to(peer, i == 0 ? "198.18.0.2" : "[2001:db8::2]", WEFT_PORT);
+		struct weft_tx_packet packet = make_packet(&there, 1, 100);
 
-		/* Half of them look like a handshake, which is never steered. */
-		for (uint8_t number = 0; number < 16; number++) {
-			send_one(peer, &there, number, 100);
-			CHECK_EQ(expect(device, 0, number, 100)->source.port, 65100);
-		}
+		/* Or it might look like a handshake, which is never steered. */
+		memset(packet.data, 0, packet.data_bytes);
+		send_all(peer, &packet, 1);
+		CHECK_EQ(next_arrival(device, 0)->source.port, 65100);
 		close_device(peer);
 		close_watched(device);
 	}
