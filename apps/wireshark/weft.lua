@@ -81,6 +81,7 @@ number("handshake.span", "Span (packets)", 2)
 number("handshake.queue_packets", "Queue (packets)", 4)
 number("handshake.batching_ns", "Batching (ns)", 4)
 number("handshake.queue_bytes", "Queue (bytes)", 4)
+number("handshake.view", "Sender's view of the path", 8, base.HEX)
 number("record.type", "Type", 1, base.DEC, record_types)
 number("record.qp", "QP", 3)
 number("record.length", "Length", 2)
@@ -127,7 +128,7 @@ weft.experts = { damaged, malformed }
 local header_layout = { "flow", "tag", "number", "echo", "refusals", "seq", "ack" }
 local handshake_layout = {
     "min_version", "max_version", "cause", "long_double", "features", "nonce", "echo", "cookie",
-    "packet_bytes", "span", "queue_packets", "batching_ns", "queue_bytes",
+    "packet_bytes", "span", "queue_packets", "batching_ns", "queue_bytes", "view",
 }
 
 -- For each record: what its flags mean, and the fields that start its body.

@@ -98,6 +98,7 @@ static int start_with(const struct wf_shared_keys *keys, struct wf_handshaker **
 	if (self == NULL)
 		return weft_fail(-ENOMEM, "no memory for the context's keys");
 	self->exchanger.submit = submit;
+	arc4random_buf(&self->exchanger.context_nonce, sizeof(self->exchanger.context_nonce));
 	sem_init(&self->wakeups, 0, 0);
 	pthread_mutex_init(&self->tls_lock, NULL);
 	self->tls = wf_tls_create(keys);

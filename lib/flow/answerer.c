@@ -29,27 +29,6 @@ bool wf_answerer_dispels(struct wf_flow_table *table, const struct wf_handshake 
 	return flow->state == WF_FLOW_ESTABLISHED || flow->state == WF_FLOW_CONNECTING;
 }
 
-static bool is_this_engine(const struct wf_flow_table *table, const struct weft_address *address)
-{
-	const struct weft_address *own = &table->config.address;
-
-	return address->port == own->port &&
-	       (memcmp(address->host, own->host, sizeof(own->host)) == 0 ||
-		memcmp(address->host, address->local, sizeof(own->host)) == 0);
-}
-
-/* Is it this end's own offer, which somebody with no key has sent back as if from the peer? */
-static bool is_reflected(const struct wf_flow_table *table, const struct weft_address *from,
-			 const struct wf_handshake *offer)
-{
-	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
-	     meeting = wf_meeting_next(meeting))
-		if (meeting->role != WF_MEETING_ANSWERER && meeting->offer.nonce == offer->nonce)
-			return is_doubt(offer) ||
-			       (wf_meeting_is_with(meeting, from) && !is_this_engine(table, from));
-	return false;
-}
-
 /* If both ends call at once, the call with the higher nonce goes through. */
 static bool has_precedence(const struct wf_flow *flow, const struct wf_handshake *offer)
 {
@@ -72,6 +51,7 @@ static void begin(struct wf_flow_table *table, const struct weft_address *from,
 		  const struct wf_handshake *offer, const struct weft_rx_packet *packet)
 {
 	struct wf_meeting *meeting = wf_meeting_open(table, WF_MEETING_ANSWERER, from);
+	const struct wf_handshake cookie = wf_handshake_cookie_of(table, offer, 0);
 	uint8_t answer[WF_HANDSHAKE_BYTES];
 
 	if (meeting == NULL) {
@@ -80,8 +60,7 @@ static void begin(struct wf_flow_table *table, const struct weft_address *from,
 	}
 	meeting->stage = WF_MEETING_OPENING;
 	meeting->offer = *offer;
-	wf_handshake_write(table, answer,
-			   &(struct wf_handshake){.type = WF_PACKET_COOKIE, .echo = offer->nonce});
+	wf_handshake_write(table, from, &cookie, answer);
 	wf_meeting_bind(meeting, packet->data, answer);
 	wf_meeting_submit(table, meeting, WF_EXCHANGE_ANSWER, packet);
 }
@@ -107,17 +86,26 @@ static void admit(struct wf_flow_table *table, struct wf_meeting *meeting)
 		wf_meeting_close(table, meeting);
 		return;
 	}
-	/* If there is no room yet, the caller's next PROOF leads here again. */
+	/*
+	 * Anybody could relay another member's call from the peer's address. Until that is settled,
+	 * or while there is no room, the caller's next PROOF leads here again.
+	 */
+	if (flow != NULL && flow->state == WF_FLOW_ESTABLISHED &&
+	    offer->view != wf_keyring_of(table, flow)->remote_view) {
+		wf_caller_doubt(table, flow);
+		return;
+	}
 	flow = wf_handshake_admit(table, flow, &meeting->address, offer);
 	if (flow == NULL)
 		return;
 	/* A flow from this engine to itself receives what it sends. */
 	wf_keyring_start(table, flow, &exchange->sending,
-			 flow->nonce == offer->nonce ? &exchange->sending : &exchange->receiving);
+			 flow->nonce == offer->nonce ? &exchange->sending : &exchange->receiving,
+			 offer->view);
 
 	const struct wf_handshake answer = wf_handshake_welcome_of(table, flow);
 
-	wf_handshake_write(table, welcome, &answer);
+	wf_handshake_write(table, &flow->address, &answer, welcome);
 	wf_keyring_sign_welcome(table, flow, welcome);
 	wf_handshake_welcome(table, flow);
 	wf_meetings_settle(table, &flow->address);
@@ -130,7 +118,7 @@ void wf_answerer_hear(struct wf_flow_table *table, const struct wf_flow *flow,
 	struct wf_meeting *meeting = find(table, from, offer->nonce);
 	const bool proves = offer->type == WF_PACKET_PROOF;
 
-	if (has_precedence(flow, offer) || is_reflected(table, from, offer)) {
+	if (has_precedence(flow, offer)) {
 		wf_count(&table->stats.drops_stale, 1);
 	} else if (meeting == NULL) {
 		if (proves)

@@ -4,6 +4,12 @@
 #include "flow/meeting.h"
 
 #define FIRST_RETRY_NS WF_MS
+/* Several times what a keeper takes to answer for an engine that nobody polls. */
+#define SUSPICION_NS (250 * WF_MS)
+
+enum {
+	SUSPICION_PINGS = 16
+};
 
 static bool is_wanted(const struct wf_meeting *meeting)
 {
@@ -57,6 +63,35 @@ static void transmit(struct wf_flow_table *table, struct wf_meeting *meeting)
 	wf_meeting_due_in(table, meeting, WF_MIN(wait_ns, wf_visit_period_ns(table)));
 }
 
+static void fail(struct wf_flow_table *table, struct wf_meeting *meeting, enum wf_cause cause)
+{
+	wf_flow_fail(table, meeting->flow, cause);
+	wf_meeting_close(table, meeting);
+}
+
+/* The answer may be forged, so a peer that still has the flow gets its chances to say so. */
+static void suspect(struct wf_flow_table *table, struct wf_meeting *meeting, enum wf_cause cause)
+{
+	meeting->stage = WF_MEETING_SUSPECTING;
+	meeting->cause = (uint8_t)cause;
+	meeting->tries = 0;
+	wf_meeting_due_in(table, meeting, 0);
+}
+
+/* Pings are counted rather than time, so that a pause of this end's condemns nobody. */
+static void ping_suspect(struct wf_flow_table *table, struct wf_meeting *meeting)
+{
+	const uint64_t wait_ns =
+		WF_MIN(SUSPICION_NS, table->config.timeout_ns / 4) / SUSPICION_PINGS;
+
+	if (meeting->tries++ == SUSPICION_PINGS) {
+		fail(table, meeting, meeting->cause);
+		return;
+	}
+	wf_flow_signal(table, meeting->flow, WF_PACKET_PING, 0, NULL, 0);
+	wf_meeting_due_in(table, meeting, WF_MAX(wait_ns, meeting->flow->round_trip_ns / 2));
+}
+
 /* A new nonce disowns the answers to the attempt before. The pause keeps the pace this end's. */
 static void start_over(struct wf_flow_table *table, struct wf_meeting *meeting)
 {
@@ -84,6 +119,14 @@ void wf_caller_doubt(struct wf_flow_table *table, struct wf_flow *flow)
 		transmit(table, meeting);
 }
 
+/* No NAT lies between a context and its own address, so there the two views must agree. */
+static bool is_reflected(const struct wf_flow_table *table, const struct wf_meeting *meeting,
+			 const struct wf_handshake *cookie)
+{
+	return cookie->nonce == table->config.exchanger->context_nonce &&
+	       cookie->view != wf_view_from_there(table, &meeting->address);
+}
+
 static void on_cookie(struct wf_flow_table *table, struct wf_meeting *meeting,
 		      const struct wf_handshake *answer, const struct weft_rx_packet *packet)
 {
@@ -92,20 +135,33 @@ static void on_cookie(struct wf_flow_table *table, struct wf_meeting *meeting,
 	meeting->offer.cookie = answer->cookie;
 	if (meeting->stage != WF_MEETING_GREETING)
 		return;
-	meeting->stage = WF_MEETING_OPENING;
-	meeting->offer.type = WF_PACKET_JOIN;
-	wf_handshake_write(table, call, &meeting->offer);
-	wf_meeting_bind(meeting, call, packet->data);
-	wf_meeting_submit(table, meeting, WF_EXCHANGE_CALL, NULL);
+	/* The terms include the cookie's fields, so one that lies about them fails in TLS. */
+	if (meeting->role == WF_MEETING_DOUBTER &&
+	    answer->view != wf_keyring_of(table, meeting->flow)->remote_view) {
+		suspect(table, meeting, WF_CAUSE_PEER_RESET);
+	} else if (is_reflected(table, meeting, answer)) {
+		wf_count(&table->stats.drops_stale, 1);
+		fail(table, meeting, WF_CAUSE_REFLECTED);
+	} else {
+		meeting->stage = WF_MEETING_OPENING;
+		wf_handshake_write(table, &meeting->address, &meeting->offer, call);
+		wf_meeting_bind(meeting, call, packet->data);
+		wf_meeting_submit(table, meeting, WF_EXCHANGE_CALL, NULL);
+	}
 }
 
 static bool on_decline(struct wf_flow_table *table, struct wf_meeting *meeting, enum wf_cause cause)
 {
-	if (cause == WF_CAUSE_WRONG_KEY && meeting->exchange.has_next_key)
-		meeting->exchange.key_index++;
-	else if (cause != WF_CAUSE_WAIT)
+	const bool tries_next_key = cause == WF_CAUSE_WRONG_KEY && meeting->exchange.has_next_key;
+
+	if (meeting->stage != WF_MEETING_GREETING && (tries_next_key || cause == WF_CAUSE_WAIT)) {
+		meeting->exchange.key_index += tries_next_key;
+		start_over(table, meeting);
+	} else if (meeting->role == WF_MEETING_DOUBTER && wf_cause_concerns_keys(cause)) {
+		suspect(table, meeting, cause);
+	} else {
 		return false;
-	start_over(table, meeting);
+	}
 	return true;
 }
 
@@ -114,7 +170,8 @@ static bool on_welcome(struct wf_flow_table *table, struct wf_meeting *meeting,
 {
 	struct wf_flow *flow = meeting->flow;
 
-	wf_keyring_start(table, flow, &meeting->exchange.sending, &meeting->exchange.receiving);
+	wf_keyring_start(table, flow, &meeting->exchange.sending, &meeting->exchange.receiving,
+			 answer->view);
 	if (!wf_keyring_trusts_welcome(table, flow, packet))
 		return false;
 	wf_handshake_establish(table, flow, answer);
@@ -133,20 +190,21 @@ bool wf_caller_hear(struct wf_flow_table *table, struct wf_flow *flow,
 		meeting = open_for(table, flow, WF_MEETING_CALLER,
 				   &(struct wf_handshake){.flow_id = wf_flow_id(table, flow),
 							  .nonce = flow->nonce});
-	if (meeting == NULL || answer->echo != meeting->offer.nonce)
+	if (meeting == NULL || answer->echo != meeting->offer.nonce ||
+	    meeting->stage == WF_MEETING_SUSPECTING)
 		return false;
 	if (answer->type == WF_PACKET_COOKIE) {
 		on_cookie(table, meeting, answer, packet);
 		return true;
 	}
-	if (meeting->has_task || meeting->stage == WF_MEETING_GREETING)
+	if (meeting->has_task)
 		return false;
 	if (answer->type == WF_PACKET_DECLINE)
 		return on_decline(table, meeting, answer->cause);
 	if (meeting->stage == WF_MEETING_CONCLUDING)
 		return answer->type == WF_PACKET_WELCOME &&
 		       on_welcome(table, meeting, answer, packet);
-	if (answer->type != WF_PACKET_CHALLENGE)
+	if (meeting->stage != WF_MEETING_OPENING || answer->type != WF_PACKET_CHALLENGE)
 		return false;
 	meeting->stage = WF_MEETING_CONCLUDING;
 	wf_meeting_submit(table, meeting, WF_EXCHANGE_CONCLUDE, packet);
@@ -162,8 +220,9 @@ void wf_caller_tend(struct wf_flow_table *table, struct wf_meeting *meeting, boo
 	} else if (has_result && !meeting->exchange.succeeded) {
 		start_over(table, meeting);
 	} else if (meeting->role == WF_MEETING_DOUBTER && meeting->stage == WF_MEETING_CONCLUDING) {
-		wf_flow_fail(table, meeting->flow, WF_CAUSE_PEER_RESET);
-		wf_meeting_close(table, meeting);
+		fail(table, meeting, WF_CAUSE_PEER_RESET);
+	} else if (meeting->stage == WF_MEETING_SUSPECTING) {
+		ping_suspect(table, meeting);
 	} else {
 		transmit(table, meeting);
 	}

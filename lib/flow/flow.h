@@ -288,13 +288,16 @@ uint32_t wf_flow_window_bytes(const struct wf_flow *flow);
 
 /* The flow to an address, which is made if need be. Returns NULL at max_flows. */
 struct wf_flow *wf_flow_connect(struct wf_flow_table *table, const struct weft_address *address);
-/* Handle a packet that wf_flow_match() found no flow for. */
-void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_packet *packet,
-			   const struct weft_address *from);
 /* Fail a flow, and tell the peer once. If that is lost, it finds out as after a restart. */
 void wf_flow_cut(struct wf_flow_table *table, struct wf_flow *flow);
 /* Say goodbye on every flow. Each fails once the peer answers. */
 void wf_flow_leave_all(struct wf_flow_table *table);
+
+/* stray.c */
+
+/* Handle a packet that wf_flow_match() found no flow for. */
+void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_packet *packet,
+			   const struct weft_address *from);
 
 /* receive.c */
 

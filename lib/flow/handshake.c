@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * How flows begin and end, and the packets that belong to none.
+ * How the two ends agree that a flow begins, or that it ends.
  *
  *   HELLO ->    <- COOKIE    JOIN ->    <- WELCOME
  *
@@ -44,8 +44,8 @@ static uint32_t tag_for(uint64_t sender_nonce, uint64_t receiver_nonce)
 	return (uint32_t)wf_siphash(&both, NULL, 0);
 }
 
-void wf_handshake_write(const struct wf_flow_table *table, uint8_t packet[WF_HANDSHAKE_BYTES],
-			const struct wf_handshake *handshake)
+void wf_handshake_write(const struct wf_flow_table *table, const struct weft_address *to,
+			const struct wf_handshake *handshake, uint8_t packet[WF_HANDSHAKE_BYTES])
 {
 	const struct wf_flow_config *config = &table->config;
 	struct wf_handshake whole = *handshake;
@@ -61,6 +61,7 @@ void wf_handshake_write(const struct wf_flow_table *table, uint8_t packet[WF_HAN
 	whole.queue_packets = config->queue_packets;
 	whole.queue_bytes = config->queue_bytes;
 	whole.batching_ns = config->batching_ns;
+	whole.view = table->keying != NULL ? wf_view_from_here(table, to) : 0;
 	wf_handshake_encode(packet, &whole);
 }
 
@@ -73,7 +74,7 @@ void wf_handshake_send(struct wf_flow_table *table, const struct weft_address *t
 
 	if (packet == NULL)
 		return;
-	wf_handshake_write(table, packet->data, handshake);
+	wf_handshake_write(table, to, handshake, packet->data);
 	wf_copy(packet->data + WF_HANDSHAKE_BYTES, body, body_bytes);
 	wf_seal(packet);
 }
@@ -165,15 +166,10 @@ void wf_handshake_establish(struct wf_flow_table *table, struct wf_flow *flow,
 	wf_flow_activate(table, traffic);
 }
 
-static bool concerns_keys(enum wf_cause cause)
-{
-	return cause >= WF_CAUSE_WRONG_KEY && cause <= WF_CAUSE_PEER_LACKS_KEY;
-}
-
 void wf_handshake_decline(struct wf_flow_table *table, const struct weft_address *to,
 			  const struct wf_handshake *offer, enum wf_cause cause)
 {
-	wf_count(&table->stats.key_refusals, concerns_keys(cause));
+	wf_count(&table->stats.key_refusals, wf_cause_concerns_keys(cause));
 	wf_handshake_send(table, to,
 			  &(struct wf_handshake){
 				  .type = WF_PACKET_DECLINE,
@@ -227,6 +223,17 @@ void wf_handshake_welcome(struct wf_flow_table *table, const struct wf_flow *flo
 		wf_handshake_send(table, &flow->address, &welcome, NULL, 0);
 }
 
+struct wf_handshake wf_handshake_cookie_of(const struct wf_flow_table *table,
+					   const struct wf_handshake *offer, uint64_t cookie)
+{
+	return (struct wf_handshake){
+		.type = WF_PACKET_COOKIE,
+		.nonce = table->keying != NULL ? table->config.exchanger->context_nonce : 0,
+		.echo = offer->nonce,
+		.cookie = cookie,
+	};
+}
+
 /* Has the offer a good cookie? If not, its sender is given one. */
 static bool check_cookie(struct wf_flow_table *table, const struct wf_flow *flow,
 			 const struct weft_address *from, const struct wf_handshake *offer)
@@ -237,14 +244,11 @@ static bool check_cookie(struct wf_flow_table *table, const struct wf_flow *flow
 	if (joins &&
 	    (offer->cookie == cookie || offer->cookie == cookie_for(table, from, offer, flow, 1)))
 		return true;
+
+	const struct wf_handshake answer = wf_handshake_cookie_of(table, offer, cookie);
+
 	wf_count(&table->stats.drops_stale, joins);
-	wf_handshake_send(table, from,
-			  &(struct wf_handshake){
-				  .type = WF_PACKET_COOKIE,
-				  .echo = offer->nonce,
-				  .cookie = cookie,
-			  },
-			  NULL, 0);
+	wf_handshake_send(table, from, &answer, NULL, 0);
 	return false;
 }
 
@@ -315,7 +319,7 @@ static enum wf_cause find_mismatch(const struct wf_flow_table *table,
 
 static void on_decline(struct wf_flow_table *table, struct wf_flow *flow, enum wf_cause cause)
 {
-	const bool known = concerns_keys(cause) ||
+	const bool known = wf_cause_concerns_keys(cause) ||
 			   (cause >= WF_CAUSE_NOT_LISTENING && cause <= WF_CAUSE_VERSION);
 
 	wf_flow_fail(table, flow, known ? cause : WF_CAUSE_PROTOCOL);
@@ -341,8 +345,8 @@ static void on_answer(struct wf_flow_table *table, struct wf_flow *flow,
 		wf_count(&table->stats.drops_stale, 1);
 }
 
-static void on_handshake(struct wf_flow_table *table, struct wf_flow *flow,
-			 const struct weft_address *from, const struct weft_rx_packet *packet)
+void wf_handshake_receive(struct wf_flow_table *table, struct wf_flow *flow,
+			  const struct weft_address *from, const struct weft_rx_packet *packet)
 {
 	const struct wf_handshake handshake = wf_handshake_decode(packet->data);
 	const enum wf_cause mismatch = find_mismatch(table, &handshake);
@@ -395,94 +399,4 @@ void wf_flow_cut(struct wf_flow_table *table, struct wf_flow *flow)
 				   &(struct wf_header){.flow_id = wf_flow_id(table, flow),
 						       .tag = flow->rx_tag});
 	wf_flow_fail(table, flow, WF_CAUSE_DISCONNECTED);
-}
-
-/* Does this header repeat what the flow puts in its own, which nobody off the path can guess? */
-static bool quotes(const struct wf_flow *flow, const struct wf_header *header)
-{
-	return flow != NULL && flow->state != WF_FLOW_CONNECTING &&
-	       header->flow_id == flow->remote_id && header->tag == flow->tx_tag;
-}
-
-/* Nothing that lacks a tag ends a keyed flow, unless this end is leaving it anyway. */
-static bool needs_proof(const struct wf_flow_table *table, const struct wf_flow *flow)
-{
-	return table->keying != NULL && flow->state == WF_FLOW_ESTABLISHED;
-}
-
-static void on_reset(struct wf_flow_table *table, struct wf_flow *flow,
-		     const struct wf_header *header)
-{
-	if (!quotes(flow, header))
-		wf_count(&table->stats.drops_stale, 1);
-	else if (needs_proof(table, flow))
-		wf_caller_doubt(table, flow);
-	else
-		wf_flow_fail(table, flow, WF_CAUSE_PEER_RESET);
-}
-
-/* One of this end's packets has come back, perhaps cut short, from a port that is closed. */
-static void on_bounce(struct wf_flow_table *table, struct wf_flow *flow,
-		      const struct weft_rx_packet *packet)
-{
-	uint8_t start[WF_HANDSHAKE_BYTES] = {0};
-
-	memcpy(start, packet->data, WF_MIN(packet->length_bytes, sizeof(start)));
-
-	const struct wf_header header = wf_header_decode(start);
-
-	if (header.type < WF_PACKET_HELLO && quotes(flow, &header) && !needs_proof(table, flow))
-		wf_flow_fail(table, flow, WF_CAUSE_PEER_GONE);
-	else if (flow != NULL && flow->state == WF_FLOW_CONNECTING &&
-		 wf_handshake_decode(start).nonce == flow->nonce)
-		wf_flow_fail(table, flow, WF_CAUSE_PORT_CLOSED);
-}
-
-/* A packet of a flow that this end doesn't have, or not yet, or not for much longer. */
-static void on_orphan(struct wf_flow_table *table, struct wf_flow *flow,
-		      const struct weft_address *from, const struct wf_header *header)
-{
-	const bool same_id = flow != NULL && header->flow_id == wf_flow_id(table, flow);
-
-	wf_count(&table->stats.drops_stale, 1);
-	/* It may have overtaken the WELCOME. */
-	if (same_id && flow->state == WF_FLOW_CONNECTING)
-		return;
-	/* A reset could overtake the goodbye, and with it the last acknowledgement. */
-	if (same_id && flow->state == WF_FLOW_LEAVING && header->type != WF_PACKET_GOODBYE)
-		return;
-	wf_handshake_reset(table, from, header);
-}
-
-void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_packet *packet,
-			   const struct weft_address *from)
-{
-	struct wf_flow *flow = wf_flow_find(table, from);
-
-	if (packet->flags & WEFT_PACKET_BOUNCED) {
-		on_bounce(table, flow, packet);
-		return;
-	}
-	if (packet->length_bytes < WF_HEADER_BYTES) {
-		wf_count(&table->stats.drops_malformed, 1);
-		return;
-	}
-
-	const struct wf_header header = wf_header_decode(packet->data);
-	const bool may_lack_crc = header.type < WF_PACKET_HELLO &&
-				  (table->keying != NULL ||
-				   (table->config.crc_optional && wf_load32(packet->data) == 0));
-
-	if (!may_lack_crc && !wf_seal_holds(packet)) {
-		wf_count(&table->stats.drops_damaged, 1);
-	} else if (header.type < WF_PACKET_HELLO) {
-		on_orphan(table, flow, from, &header);
-	} else if (header.type == WF_PACKET_RESET) {
-		on_reset(table, flow, &header);
-	} else if (header.type <= (table->keying != NULL ? WF_PACKET_PROOF : WF_PACKET_DECLINE) &&
-		   packet->length_bytes >= WF_HANDSHAKE_BYTES) {
-		on_handshake(table, flow, from, packet);
-	} else {
-		wf_count(&table->stats.drops_malformed, 1);
-	}
 }

@@ -22,9 +22,12 @@ uint64_t wf_flow_hash(const struct wf_flow_table *table, const struct weft_addre
 
 /* handshake.c */
 void wf_handshake_transmit(struct wf_flow_table *table, struct wf_traffic *traffic);
+/* Take a whole handshake packet. flow is the one to its sender's address, or NULL. */
+void wf_handshake_receive(struct wf_flow_table *table, struct wf_flow *flow,
+			  const struct weft_address *from, const struct weft_rx_packet *packet);
 /* Encode a handshake packet, with this end's offer added. */
-void wf_handshake_write(const struct wf_flow_table *table, uint8_t packet[WF_HANDSHAKE_BYTES],
-			const struct wf_handshake *handshake);
+void wf_handshake_write(const struct wf_flow_table *table, const struct weft_address *to,
+			const struct wf_handshake *handshake, uint8_t packet[WF_HANDSHAKE_BYTES]);
 /* The same into the outbox, if that has room, and followed by a body. */
 void wf_handshake_send(struct wf_flow_table *table, const struct weft_address *to,
 		       const struct wf_handshake *handshake, const uint8_t *body,
@@ -38,6 +41,8 @@ void wf_handshake_establish(struct wf_flow_table *table, struct wf_flow *flow,
 struct wf_flow *wf_handshake_admit(struct wf_flow_table *table, struct wf_flow *flow,
 				   const struct weft_address *from,
 				   const struct wf_handshake *offer);
+struct wf_handshake wf_handshake_cookie_of(const struct wf_flow_table *table,
+					   const struct wf_handshake *offer, uint64_t cookie);
 struct wf_handshake wf_handshake_welcome_of(const struct wf_flow_table *table,
 					    const struct wf_flow *flow);
 void wf_handshake_welcome(struct wf_flow_table *table, const struct wf_flow *flow);

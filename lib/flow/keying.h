@@ -27,6 +27,7 @@ struct wf_keyring {
 	struct wf_epoch_key receiving_late; /* The one before. */
 	uint64_t highest_number;            /* That has arrived. */
 	uint64_t arrived[WF_REPLAY_WORDS];  /* A bit for each recent number. */
+	uint64_t remote_view;               /* As the peer's handshake proved it. */
 	uint8_t welcome_tag[WF_GCM_TAG_BYTES];
 };
 
@@ -52,7 +53,7 @@ void wf_keying_destroy(struct wf_flow_table *table);
 /* Give a flow the keys that an exchange agreed on. */
 void wf_keyring_start(struct wf_flow_table *table, const struct wf_flow *flow,
 		      const struct wf_packet_secret *sending,
-		      const struct wf_packet_secret *receiving);
+		      const struct wf_packet_secret *receiving, uint64_t remote_view);
 void wf_keyring_wipe(struct wf_flow_table *table, const struct wf_flow *flow);
 /* Make the welcome_tag of a flow that has sent nothing, or check the peer's. */
 void wf_keyring_sign_welcome(struct wf_flow_table *table, const struct wf_flow *flow,

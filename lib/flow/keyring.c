@@ -92,13 +92,14 @@ static WF_NOINLINE void step(struct wf_cipher *cipher, struct wf_epoch_key *key)
 
 void wf_keyring_start(struct wf_flow_table *table, const struct wf_flow *flow,
 		      const struct wf_packet_secret *sending,
-		      const struct wf_packet_secret *receiving)
+		      const struct wf_packet_secret *receiving, uint64_t remote_view)
 {
 	struct wf_keyring *ring = wf_keyring_of(table, flow);
 	const uint64_t epoch = WF_FIRST_COUNT >> table->config.epoch_shift;
 
 	memset(ring, 0, sizeof(*ring));
 	ring->highest_number = WF_FIRST_COUNT - 1;
+	ring->remote_view = remote_view;
 	set_key(table->config.cipher, &ring->sending, sending, epoch);
 	set_key(table->config.cipher, &ring->receiving, receiving, epoch);
 	ring->receiving_late = ring->receiving;

@@ -8,7 +8,9 @@
  * All that precedes the proof lives in a meeting, so nothing unproven makes or replaces a flow.
  *
  * Anybody could forge a RESET, so it only raises a doubt: a meeting that names the flow, and that a
- * peer which still has the flow won't attend. There, a genuine CHALLENGE proves the flow lost.
+ * peer which still has the flow won't attend. There, a genuine CHALLENGE from an end with the
+ * peer's view of the path proves the flow lost. Any other answer only counts if the peer then stays
+ * silent.
  */
 #ifndef WF_MEETING_H
 #define WF_MEETING_H
@@ -26,6 +28,7 @@ enum wf_meeting_stage {
 	WF_MEETING_GREETING,   /* It waits for a cookie. */
 	WF_MEETING_OPENING,    /* This end has taken, or is making, the first flight. */
 	WF_MEETING_CONCLUDING, /* It has taken the peer's last. */
+	WF_MEETING_SUSPECTING, /* A doubt that has an answer but no proof. It pings the flow. */
 	WF_MEETING_CLOSED,     /* It waits only to be freed. */
 };
 
@@ -44,6 +47,7 @@ struct wf_meeting {
 	uint8_t role;
 	uint8_t stage;
 	uint8_t tries;
+	uint8_t cause; /* That a suspected flow would fail with. */
 	bool has_task; /* Whose result has not been taken. */
 	struct wf_exchange exchange;
 };
@@ -84,6 +88,12 @@ void wf_answerer_hear(struct wf_flow_table *table, const struct wf_flow *flow,
 		      const struct weft_address *from, const struct wf_handshake *offer,
 		      const struct weft_rx_packet *packet);
 void wf_answerer_tend(struct wf_flow_table *table, struct wf_meeting *meeting, bool has_result);
+
+/* view.c */
+
+uint64_t wf_view_from_here(const struct wf_flow_table *table, const struct weft_address *path);
+/* What the far end's view is, if nothing on the way changes the addresses. */
+uint64_t wf_view_from_there(const struct wf_flow_table *table, const struct weft_address *path);
 
 static inline struct wf_meeting *wf_meeting_at(struct wf_link *link)
 {

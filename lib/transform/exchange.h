@@ -44,8 +44,9 @@ struct wf_exchange {
 	uint8_t flight[WF_MAX_FLIGHT_BYTES]; /* The peer's, then this end's. */
 };
 
-/* Does tasks for any engine, in its own time. */
+/* Does tasks for any engine of one context, in its own time. */
 struct wf_exchanger {
+	uint64_t context_nonce; /* Random, and no secret: by it those engines know each other. */
 	/* It never blocks or allocates. */
 	void (*submit)(struct wf_exchanger *exchanger, struct wf_exchange *exchange);
 };

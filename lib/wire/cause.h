@@ -4,6 +4,8 @@
 #ifndef WF_CAUSE_H
 #define WF_CAUSE_H
 
+#include <stdbool.h>
+
 #define WF_CAUSES(X)                                                                            \
 	X(NONE, 0, "done")                                                                      \
 	/* Refusals. */                                                                         \
@@ -36,6 +38,7 @@
 	X(PEER_RESET, ECONNRESET, "the peer restarted, or gave this end up for dead")           \
 	X(PEER_GONE, ECONNRESET, "the peer's port is closed: its process has ended")            \
 	X(PORT_CLOSED, ECONNREFUSED, "nobody listens on that port")                             \
+	X(REFLECTED, ECONNREFUSED, "that address is not this context's, but leads back to it")  \
 	X(NO_ANSWER, ETIMEDOUT, "no answer to the handshake")                                   \
 	X(SILENT, ETIMEDOUT, "the peer has been silent for the whole timeout")                  \
 	X(STALLED, ETIMEDOUT, "the peer has acknowledged nothing for the whole timeout")        \
@@ -60,6 +63,11 @@ enum wf_cause {
 	WF_CAUSES(WF_CAUSE_ENUM) WF_CAUSE_COUNT,
 	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_PEER_LACKS_KEY,
 };
+
+static inline bool wf_cause_concerns_keys(enum wf_cause cause)
+{
+	return cause >= WF_CAUSE_WRONG_KEY && cause <= WF_CAUSE_PEER_LACKS_KEY;
+}
 
 /* 0 or a negative errno. */
 int wf_cause_status(enum wf_cause cause);

@@ -5,7 +5,7 @@
 
 void wf_handshake_encode(uint8_t *packet, const struct wf_handshake *handshake)
 {
-	memset(packet, 0, WF_HANDSHAKE_BYTES);
+	wf_store32(packet, 0);
 	wf_store32(packet + 4, handshake->flow_id << 8 | handshake->type);
 	packet[8] = handshake->min_version;
 	packet[9] = handshake->max_version;
@@ -20,6 +20,7 @@ void wf_handshake_encode(uint8_t *packet, const struct wf_handshake *handshake)
 	wf_store32(packet + 44, handshake->queue_packets);
 	wf_store32(packet + 48, handshake->batching_ns);
 	wf_store32(packet + 52, handshake->queue_bytes);
+	wf_store64(packet + 56, handshake->view);
 }
 
 struct wf_handshake wf_handshake_decode(const uint8_t *packet)
@@ -40,6 +41,7 @@ struct wf_handshake wf_handshake_decode(const uint8_t *packet)
 		.queue_packets = wf_load32(packet + 44),
 		.batching_ns = wf_load32(packet + 48),
 		.queue_bytes = wf_load32(packet + 52),
+		.view = wf_load64(packet + 56),
 	};
 }
 

@@ -123,7 +123,7 @@ struct wf_handshake {
 	uint8_t cause;       /* Of a DECLINE. */
 	uint8_t long_double; /* Names the sender's format; only equality matters. */
 	uint32_t features;
-	uint64_t nonce; /* The sender's, fresh for each flow. */
+	uint64_t nonce; /* The sender's, fresh for each flow. In a keyed COOKIE, its context's. */
 	uint64_t echo;  /* The nonce of the packet that this answers. */
 	uint64_t cookie;
 	uint16_t packet_bytes;  /* The largest that the sender can take. */
@@ -131,6 +131,7 @@ struct wf_handshake {
 	uint32_t queue_packets; /* What its device holds while it isn't polling. */
 	uint32_t queue_bytes;   /* The same, if that comes to more packets; may be 0. */
 	uint32_t batching_ns;
+	uint64_t view; /* With a key: names the path as the sender sees it, restarted or not. */
 };
 
 /* Both work on WF_HANDSHAKE_BYTES, and leave the check to the seal. */

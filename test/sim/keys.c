@@ -45,6 +45,7 @@ void sim_keys_start(struct sim_host *host)
 	struct sim_keys *keys = sim_allocate(sizeof(*keys));
 
 	keys->exchanger.submit = submit;
+	keys->exchanger.context_nonce = sim_random_next(&host->network->random);
 	keys->agenda = &host->network->agenda;
 	keys->work.fire = work;
 	keys->tls = wf_tls_create(&host->spec.keys);
@@ -71,4 +72,6 @@ void sim_keys_stop(struct sim_host *host)
 	keys->cipher->destroy(keys->cipher);
 	free(keys);
 	host->keys = NULL;
+	host->spec.node.flow.exchanger = NULL;
+	host->spec.node.flow.cipher = NULL;
 }

@@ -4,25 +4,10 @@
 #include "flow/keying.h"
 #include "stage.h"
 
-struct copy {
-	uint32_t bytes;
-	uint8_t data[1472];
-};
-
 /* What the filters below work with. */
 static struct copy copies[256];
 static uint32_t copy_count;
 static uint32_t countdown;
-
-static bool is_from(const struct sim_packet *packet, const struct actor *actor)
-{
-	return memcmp(&packet->from, &actor->address, sizeof(packet->from)) == 0;
-}
-
-static unsigned type_of(const uint8_t *packet)
-{
-	return wf_header_decode(packet).type;
-}
 
 static bool record_client(struct sim_network *net, const struct sim_packet *packet)
 {
@@ -60,11 +45,6 @@ static uint64_t drops(const struct actor *actor)
 {
 	return STAT(*actor, drops_damaged) + STAT(*actor, drops_stale) +
 	       STAT(*actor, drops_duplicate) + STAT(*actor, drops_malformed);
-}
-
-static void reseal(struct copy *copy)
-{
-	wf_seal(&(struct weft_tx_packet){.data = copy->data, .data_bytes = (uint16_t)copy->bytes});
 }
 
 static void check_dropped(const uint8_t *bytes, uint32_t count)
@@ -173,27 +153,8 @@ TEST(a_mirror_does_not_pass_for_a_peer)
 {
 	open_keyed(reflect);
 	start_connecting(&client, &server);
-	expect(&client, WEFT_EVENT_CLOSED, -ETIMEDOUT);
-}
-
-static void forge_reset(const struct actor *from, const struct actor *to)
-{
-	const struct wf_flow *flow = &to->host->engines[0]->node.flows.flows[1];
-	struct copy reset = {.bytes = WF_HEADER_BYTES};
-
-	wf_header_encode(reset.data, &(struct wf_header){.type = WF_PACKET_RESET,
-							 .flow_id = flow->remote_id,
-							 .tag = flow->tx_tag});
-	reseal(&reset);
-	inject(from, to, reset.data, reset.bytes);
-}
-
-static void check_undisturbed(void)
-{
-	run_for(100 * WF_MS);
-	network.filter = NULL;
-	check_write(10000);
-	CHECK_EQ(STAT(client, peer_deaths) + STAT(server, peer_deaths), 0);
+	expect(&client, WEFT_EVENT_CLOSED, -ECONNREFUSED);
+	CHECK_EQ(drops(&client), 1);
 }
 
 TEST(a_forged_reset_ends_no_flow)
@@ -206,6 +167,8 @@ TEST(a_forged_reset_ends_no_flow)
 
 	network.filter = reflect;
 	forge_reset(&server, &client);
+	run_for(100 * WF_MS);
+	network.filter = NULL;
 	check_undisturbed();
 }
 

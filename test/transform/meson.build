@@ -6,7 +6,8 @@ transform_tests = executable('test-transform', harness_main,
 test('transform', transform_tests, suite: ['transform', 'threads'], timeout: 120)
 
 simulated_tests = executable('test-transform-sim',
-        files('../common/check.c', 'ciphers.c', 'compression.c', 'keyed_flows.c', 'stage.c'),
+        files('../common/check.c', 'ciphers.c', 'compression.c', 'impostors.c', 'keyed_flows.c',
+                'stage.c'),
         include_directories: include_directories('..'),
         dependencies: [sim_dep, cunit_dep])
 test('transform-sim', simulated_tests, suite: 'transform', timeout: 120)

@@ -4,7 +4,7 @@
 #include "stage.h"
 
 struct sim_network network;
-struct actor client, server;
+struct actor client, server, bystander;
 
 static const struct weft_qp_attr qp_attr;
 
@@ -36,6 +36,12 @@ void stage_open(const struct sim_host_spec *spec)
 	actor_open(&server);
 	for (size_t i = 0; i < sizeof(client.memory); i += 8)
 		wf_store64(client.memory + i, sim_random_next(&network.random));
+}
+
+void bystander_open(const struct sim_host_spec *spec)
+{
+	bystander.host = sim_host_create(&network, spec);
+	actor_open(&bystander);
 }
 
 void actor_restart(struct actor *actor)
@@ -117,6 +123,41 @@ void run_for(uint64_t duration_ns)
 	sim_run_for(&network.agenda, duration_ns);
 }
 
+bool is_from(const struct sim_packet *packet, const struct actor *actor)
+{
+	return memcmp(&packet->from, &actor->address, sizeof(packet->from)) == 0;
+}
+
+unsigned type_of(const uint8_t *packet)
+{
+	return wf_header_decode(packet).type;
+}
+
+void reseal(struct copy *copy)
+{
+	wf_seal(&(struct weft_tx_packet){.data = copy->data, .data_bytes = (uint16_t)copy->bytes});
+}
+
+void forge_reset(const struct actor *from, const struct actor *to)
+{
+	const struct wf_flow *flow = &to->host->engines[0]->node.flows.flows[1];
+	struct copy reset = {.bytes = WF_HEADER_BYTES};
+
+	wf_header_encode(reset.data, &(struct wf_header){.type = WF_PACKET_RESET,
+							 .flow_id = flow->remote_id,
+							 .tag = flow->tx_tag});
+	reseal(&reset);
+	inject(from, to, reset.data, reset.bytes);
+}
+
+void check_undisturbed(void)
+{
+	run_for(500 * WF_MS);
+	network.filter = NULL;
+	check_write(10000);
+	CHECK_EQ(STAT(client, peer_deaths) + STAT(server, peer_deaths), 0);
+}
+
 static void verify(void)
 {
 }
@@ -128,8 +169,10 @@ static void tear_down(bool passed)
 		return;
 	sim_host_destroy(client.host);
 	sim_host_destroy(server.host);
+	if (bystander.host != NULL)
+		sim_host_destroy(bystander.host);
 	sim_network_destroy(&network);
-	client.host = server.host = NULL;
+	client.host = server.host = bystander.host = NULL;
 }
 
 int main(int argc, char **argv)

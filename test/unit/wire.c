@@ -54,17 +54,18 @@ static void handshake_fields_lie_where_the_protocol_says(void)
 		.queue_packets = 0x2f2e2d2c,
 		.batching_ns = 0x33323130,
 		.queue_bytes = 0x37363534,
+		.view = UINT64_C(0x3f3e3d3c3b3a3938),
 	};
 	uint8_t packet[WF_HANDSHAKE_BYTES];
 
 	wf_handshake_encode(packet, &handshake);
-	CU_ASSERT(counts_up(packet, WF_CHECK_BYTES, 56));
+	CU_ASSERT(counts_up(packet, WF_CHECK_BYTES, WF_HANDSHAKE_BYTES));
 
 	const struct wf_handshake decoded = wf_handshake_decode(packet);
 
 	memset(packet, 0xff, sizeof(packet));
 	wf_handshake_encode(packet, &decoded);
-	CU_ASSERT(counts_up(packet, WF_CHECK_BYTES, 56) && wf_load64(packet + 56) == 0);
+	CU_ASSERT(counts_up(packet, WF_CHECK_BYTES, WF_HANDSHAKE_BYTES));
 }
 
 static void a_delay_is_rounded_down_and_saturates(void)
