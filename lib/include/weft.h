@@ -118,7 +118,8 @@ struct weft_context_attr {
 	const char *engine_cpus;
 	/**
 	 * Encrypt and authenticate everything with the key in this file, from
-	 * weft_key_file_create(). Only peers that have the key can connect.
+	 * weft_key_file_create(). Only peers that have the key can connect. A file
+	 * that all users can read or write is refused with -EACCES.
 	 */
 	const char *key_file;
 	/** Another key to accept, and to try if a peer lacks the first; see weft_keys_set(). */
@@ -239,7 +240,7 @@ int weft_key_file_create(const char *path);
  * @retval -EINVAL  NULL context or key_file, or a malformed key file.
  * @retval -ENOKEY  The context was opened with no key.
  * @retval -ENOENT  A key file doesn't exist.
- * @retval -EACCES  No permission to read one.
+ * @retval -EACCES  No permission to read one, or every user has it.
  * @retval -EIO     Reading one failed.
  */
 int weft_keys_set(struct weft_context *ctx, const char *key_file, const char *second_key_file);
@@ -1074,7 +1075,7 @@ struct weft_request {
  * - -ENOTCONN: posted to a QP that is closing, closed or not yet accepted, or
  *   to a queue that doesn't take it.
  * - -ENOMSG: no tagged message matches a peek or a claim.
- * - -ECONNREFUSED: rejected, or nobody listens there.
+ * - -ECONNREFUSED: rejected, nobody listens there, or a keyed call came back.
  * - -ENOSPC: one end is at max_qps, max_peers or max_pending; or see #WEFT_EVENT_FULL.
  * - -ECONNRESET: the peer closed the QP, left or restarted.
  * - -ETIMEDOUT: the peer is silent, or a draining close reached its deadline.

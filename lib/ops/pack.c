@@ -15,6 +15,20 @@ enum {
 	MAX_FAILURES = 10,
 };
 
+/* Another QP's history would hold back this one's data, and show in the lengths of its packets. */
+static struct wf_packing *packing_of(struct wf_busy *busy)
+{
+	if (busy->packing.qp != busy->qp || busy->packing.generation != busy->qp->generation)
+		busy->packing =
+			(struct wf_packing){.qp = busy->qp, .generation = busy->qp->generation};
+	return &busy->packing;
+}
+
+bool wf_would_pack(struct wf_busy *busy, uint32_t left_bytes)
+{
+	return packing_of(busy)->skips == 0 && left_bytes > WF_SHORT_READ_BYTES;
+}
+
 /* The codec gets a copy, since it reads bytes more than once and the application may be writing. */
 static uint32_t stage(uint8_t *block, const struct wf_packable *packable, uint32_t room_bytes)
 {
@@ -43,7 +57,7 @@ static uint32_t excess_of(const struct wf_packable *packable, uint32_t bytes)
 uint32_t wf_pack(struct wf_node *node, struct wf_traffic *traffic,
 		 const struct wf_packable *packable)
 {
-	struct wf_packing *packing = &packable->busy->packing;
+	struct wf_packing *packing = packing_of(packable->busy);
 
 	if (!wf_would_pack(packable->busy, packable->left_bytes)) {
 		packing->skips -= packing->skips != 0;
@@ -62,7 +76,8 @@ uint32_t wf_pack(struct wf_node *node, struct wf_traffic *traffic,
 		packing->reach_bytes = 0;
 		return 0;
 	}
-	*packing = (struct wf_packing){.reach_bytes = 2 * bytes};
+	packing->failures = 0;
+	packing->reach_bytes = 2 * bytes;
 	wf_record_encode(traffic->cursor, WF_RECORD_PACKED, packable->busy->qp->remote_id,
 			 excess | packable->type << WF_RECORD_DETAIL_SHIFT, body_bytes);
 	traffic->cursor = body + body_bytes;

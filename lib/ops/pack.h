@@ -21,16 +21,13 @@ struct wf_packable {
 	const uint8_t *shared;
 };
 
+/* Would wf_pack() try? */
+bool wf_would_pack(struct wf_busy *busy, uint32_t left_bytes);
 /* Write it, if that saves enough. Returns how many bytes it holds, or 0 after writing nothing. */
 uint32_t wf_pack(struct wf_node *node, struct wf_traffic *traffic,
 		 const struct wf_packable *packable);
 
 /* Turn a packed record into the one that it stands for, which is good until the next call. */
 bool wf_unpack(const struct wf_node *node, struct wf_record *record);
-
-static inline bool wf_would_pack(const struct wf_busy *busy, uint32_t left_bytes)
-{
-	return busy->packing.skips == 0 && left_bytes > WF_SHORT_READ_BYTES;
-}
 
 #endif

@@ -157,8 +157,10 @@ struct wf_greeting {
 	uint8_t bytes[WEFT_MAX_PRIVATE_BYTES];
 };
 
-/* How compression has gone lately. Any values will do, so the next borrower just keeps them. */
+/* How compression has gone lately for one QP, which is often the next borrower too. */
 struct wf_packing {
+	const struct wf_qp *qp;
+	uint16_t generation;
 	uint32_t reach_bytes; /* How much to offer the codec. */
 	uint16_t skips;       /* Records to send before the next try. */
 	uint8_t failures;

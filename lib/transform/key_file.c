@@ -5,10 +5,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "weft.h"
@@ -65,6 +69,26 @@ static int fail_on_file(const char *verb, const char *path, int error)
 			 strerror(error));
 }
 
+/*
+ * A mode says who can get at a key only if the file has a name. Container runtimes put secrets on a
+ * read-only tmpfs that no other container sees, with a mode that lets any user in it read them.
+ */
+static int check_private(const char *path, int fd)
+{
+	struct statfs mount;
+	struct stat file;
+
+	if (fstat(fd, &file) != 0 || fstatfs(fd, &mount) != 0)
+		return fail_on_file("read", path, errno);
+	if (!S_ISREG(file.st_mode) || file.st_nlink == 0 || !(file.st_mode & (S_IROTH | S_IWOTH)) ||
+	    (mount.f_type == TMPFS_MAGIC && mount.f_flags & ST_RDONLY))
+		return 0;
+	return weft_fail(-EACCES,
+			 "the key file \"%s\" is open to all users (mode %04o): give it mode 0600, "
+			 "or 0640 to share it with a group",
+			 path, file.st_mode & ALLPERMS);
+}
+
 int wf_key_file_read(const char *path, struct wf_shared_key *key)
 {
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -86,7 +110,7 @@ int wf_key_file_read(const char *path, struct wf_shared_key *key)
 		error = weft_fail(-EINVAL, "the key file \"%s\" is far too long for a key" REMEDY,
 				  path);
 	else
-		error = wf_key_parse(path, text, bytes, key);
+		error = wf_key_parse(path, text, bytes, key) ?: check_private(path, fd);
 	explicit_bzero(text, sizeof(text));
 	close(fd);
 	return error;

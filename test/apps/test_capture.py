@@ -7,7 +7,7 @@ import struct
 import tempfile
 from pathlib import Path
 
-from isolation import IsolatedTest
+from isolation import INFO, IsolatedTest
 from programs import ONE_LCORE, ROOT, Record
 
 BRIEF = "--count 40 --warmup 0 --json"
@@ -64,15 +64,20 @@ class Capture(IsolatedTest):
 
     def test_keyed_packets_show_no_records(self) -> None:
         key = self.file.with_name("cluster.key")
-        key.write_text("1" * 64)
+        self.output(INFO, "--new-key", key)
         self.finish(self.start(f"--device udp --key-file {key} --capture {self.file} {BRIEF}"))
         packets = self.dissect(self.file, "weft.record.type", "weft.sealed", "weft.damaged",
-                               "weft.handshake.tls", "weft.handshake.gcm_tag")
-        self.assertLessEqual({"134", "135"}, self.values(packets, "weft.type"))
-        for field in "sealed", "handshake.tls", "handshake.gcm_tag":
-            self.assertTrue(self.values(packets, f"weft.{field}"), field)
-        for field in "record.type", "damaged":
-            self.assertEqual(self.values(packets, f"weft.{field}"), set())
+                               "weft.handshake.tls", "weft.handshake.gcm_tag",
+                               "weft.handshake.view")
+        self.assertLessEqual(set("0 128 129 130 131 134 135".split()),
+                             self.values(packets, "weft.type"))
+        for packet in packets:
+            kind = int(packet["weft.type"])
+            self.assertEqual(bool(packet["weft.sealed"]), kind < 128)
+            self.assertEqual(bool(packet["weft.handshake.tls"]), kind in (130, 134, 135))
+            self.assertEqual(bool(packet["weft.handshake.gcm_tag"]), kind == 131)
+            self.assertEqual(packet["weft.record.type"] + packet["weft.damaged"], "")
+        self.assertEqual(len(self.values(packets, "weft.handshake.view")), 2)
 
     def test_packed_records_say_what_they_stand_for(self) -> None:
         self.finish(self.start("--device udp --compress --zeros --op read:1,write:1 --size 4k "

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """weft-perf with a key, compression and byte swapping."""
 
+import subprocess
 import tempfile
 from pathlib import Path
 
-from programs import BRIEFLY, BUILD, FAULTS, ProgramTest
+from programs import BRIEFLY, BUILD, FAULTS, PERF, Process, ProgramTest
 
 INFO = BUILD / "apps/weft-info/weft-info"
 
@@ -13,6 +14,7 @@ class Transforms(ProgramTest):
     def key(self, text: str) -> str:
         folder = self.enterContext(tempfile.TemporaryDirectory())
         path = Path(folder) / "cluster.key"
+        path.touch(0o600)
         path.write_text(text)
         return f"--key-file {path}"
 
@@ -27,6 +29,23 @@ class Transforms(ProgramTest):
         self.fail_with(self.start(f"--new-key {path}", INFO), 1, str(path),
                        "exists")
         self.assertEqual(path.read_text(), key)
+
+    def test_a_containers_secret_may_have_an_open_mode(self) -> None:
+        unshare = ("unshare", "--mount", "--map-root-user")
+        if subprocess.run([*unshare, "true"], check=False).returncode != 0:
+            self.skipTest("this user may not make mount namespaces")
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+
+        def run_mounted(mode: str) -> Process:
+            return self.spawn(*unshare, "sh", "-ec", f"""
+                mount -t tmpfs none {folder}
+                echo {'1' * 64} >{folder}/key
+                chmod 644 {folder}/key
+                mount -o remount,bind,{mode} {folder}
+                exec {PERF} --device udp --key-file {folder}/key --count 10""")
+
+        self.finish(run_mounted("ro"))
+        self.fail_with(run_mounted("rw"), 1, "open to all users (mode 0644)")
 
     def test_all_together_and_verified(self) -> None:
         transforms = f"{self.key('1' * 64)} --compress --swap 4"

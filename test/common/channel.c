@@ -40,6 +40,7 @@ struct channel *channel_open(struct host *host, struct weft_channel_attr attr)
 	for (int stream = 0; stream < STREAM_COUNT; stream++)
 		TAILQ_INIT(&channel->polled[stream]);
 	TAILQ_INIT(&channel->spare);
+	TAILQ_INIT(&channel->reads);
 	channel_adopt(channel);
 	return channel;
 }
@@ -121,6 +122,7 @@ void set_aside(struct channel *channel, const struct weft_completion *completion
 		FAIL("polling gave %d", count);
 	for (const struct weft_completion *c = completions; c < completions + count; c++) {
 		check_not_after_close(channel, c);
+		swapping_complete(channel, c);
 		channel->ended += c->op < WEFT_EVENT_WRITTEN &&
 				  (c->op != WEFT_OP_RECV || (c->flags & WEFT_MULTI) == 0);
 
@@ -178,7 +180,8 @@ int post_batch(struct channel *channel, const struct weft_request *requests, int
 int try_post(struct end end, struct weft_request request)
 {
 	request.qp = end.qp;
-	return post_batch(end.channel, &request, 1);
+	return setup.swaps ? swapping_post(end.channel, request)
+			   : post_batch(end.channel, &request, 1);
 }
 
 void post(struct end end, struct weft_request request)

@@ -20,6 +20,13 @@ void regions_close(const struct host *host);
 
 void memory_free(void);
 
+/** With --swap: before each test. */
+void swapping_reset(void);
+/** Post as post_batch() would, but through a swapped copy if the request can have one. */
+int swapping_post(struct channel *channel, struct weft_request request);
+/** Give the test what a read has brought. */
+void swapping_complete(struct channel *channel, const struct weft_completion *completion);
+
 /** Do the engines' work where the application has to. */
 void hosts_poll_engines(void);
 /** True once no host has a QP id in use. */

@@ -101,6 +101,7 @@ struct channel {
 	bool paused; /**< Waiting doesn't poll it. */
 
 	TAILQ_HEAD(polled_list, polled) polled[STREAM_COUNT], spare;
+	TAILQ_HEAD(stand_in_list, stand_in) reads; /**< With --swap: those that have not ended. */
 	uint64_t posted;
 	uint64_t posted_quiet;
 	uint64_t ended;

@@ -150,6 +150,7 @@ struct weft_context *host_context(struct host *host)
 
 		if (!defaults && reusable)
 			hosts_close_for_good();
+		swapping_reset();
 		in_use = true;
 		reusable = defaults;
 		/* A memif client finds its server only if that has started. */

@@ -7,6 +7,7 @@ harness_sources = files(
         'memory.c',
         'pair.c',
         'setup.c',
+        'swapping.c',
         'tap.c',
         'worker.c',
 )

@@ -31,6 +31,7 @@ static const char usage[] =
 	"  --faults clean|lossy    lossy: 10%% loss, with reordering, doubling and damage\n"
 	"  --encrypt               give both ends a key\n"
 	"  --compress              have both ends compress, and make half of all noise repeat\n"
+	"  --swap                  have requests swap bytes, from and to copies that undo it\n"
 	"  --seed N                for the faults and the random workloads\n"
 	"  --time-scale N          multiply every deadline and timeout, for a slow machine\n"
 	"\n"
@@ -81,12 +82,11 @@ const char *file_holding(const void *bytes, size_t length_bytes)
 	return paths[count++];
 }
 
-/* The same in every process, since a test's peer may be another. */
-static const char *test_key_file(void)
+const char *key_file_of(char digit)
 {
 	char digits[64];
 
-	return file_holding(memset(digits, '7', sizeof(digits)), sizeof(digits));
+	return file_holding(memset(digits, digit, sizeof(digits)), sizeof(digits));
 }
 
 static void use_memory_link(const char *client_device, const char *server_device)
@@ -148,10 +148,14 @@ static void apply(int letter, const char *option, const char *value)
 		setup.lossy = parse_choice(option, value, "clean", "lossy");
 		break;
 	case 'k':
-		setup.key_file = test_key_file();
+		/* The same in every process, since a test's peer may be another. */
+		setup.key_file = key_file_of('7');
 		break;
 	case 'z':
 		setup.compresses = true;
+		break;
+	case 'w':
+		setup.swaps = true;
 		break;
 	case 'r':
 		setup.seed = parse_positive(option, value);
@@ -182,6 +186,7 @@ int setup_parse(int argc, char **argv)
 		{"faults", required_argument, NULL, 'f'},
 		{"encrypt", no_argument, NULL, 'k'},
 		{"compress", no_argument, NULL, 'z'},
+		{"swap", no_argument, NULL, 'w'},
 		{"seed", required_argument, NULL, 'r'},
 		{"time-scale", required_argument, NULL, 't'},
 		{"eal", required_argument, NULL, 'e'},

@@ -30,6 +30,7 @@ struct setup {
 	enum weft_mode mode;
 	bool lossy;
 	bool compresses;
+	bool swaps;
 	const char *key_file; /**< For both ends, unless a test gives one another. */
 	bool memory_only;     /**< The link only copies memory, so it needs no CRC. */
 	bool loopback;        /**< Both ends are sockets on this host's loopback. */
@@ -45,6 +46,8 @@ void setup_rings(const char *eal_args, const char *client_port, const char *serv
 
 /** A path, good for this process's life, to a file that holds these bytes. */
 const char *file_holding(const void *bytes, size_t length_bytes);
+/** The same, for a key that is one hexadecimal digit over and over. */
+const char *key_file_of(char digit);
 
 /** A span of time, stretched for a slow machine. */
 static inline uint32_t scaled_ms(uint32_t ms)

@@ -107,8 +107,8 @@ TEST(a_source_may_be_overwritten_the_moment_it_completes)
 			     .id = i);
 	}
 	EXPECT_NOTHING(p.client);
-	/* Only a device that gets plain text can read it from the source. */
-	CHECK_EQ(host_stats(&client).tx_pinned != 0, setup.key_file == NULL);
+	/* Only a device that gets the bytes as they are can read them from the source. */
+	CHECK_EQ(host_stats(&client).tx_pinned != 0, setup.key_file == NULL && !setup.swaps);
 	CHECK_BYTES(region->bytes, originals, (size_t)ROUNDS * BYTES);
 }
 

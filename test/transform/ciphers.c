@@ -79,11 +79,28 @@ static int compare_uses(const void *left, const void *right)
 	return memcmp(left, right, sizeof(struct use));
 }
 
+static void check_no_repeats(size_t least_keys)
+{
+	size_t longest_run = 0;
+	size_t keys = 1;
+
+	qsort(uses, use_count, sizeof(*uses), compare_uses);
+	for (size_t i = 1, run = 1; i < use_count; i++) {
+		const bool same_key = memcmp(uses[i - 1].key, uses[i].key, WF_GCM_KEY_BYTES) == 0;
+
+		CHECK_NE(compare_uses(&uses[i - 1], &uses[i]), 0);
+		run = same_key ? run + 1 : 1;
+		keys += !same_key;
+		longest_run = WF_MAX(longest_run, run);
+	}
+	CHECK_GE(keys, least_keys);
+	CHECK_EQ(longest_run, 256);
+	use_count = 0;
+}
+
 TEST(no_nonce_repeats_under_loss_rekeying_and_a_restart)
 {
 	struct sim_host_spec spec = keyed_spec();
-	size_t longest_run = 0;
-	size_t keys = 1;
 
 	spec.make_cipher = watched_cipher;
 	spec.node.flow.epoch_shift = 8;
@@ -104,18 +121,43 @@ TEST(no_nonce_repeats_under_loss_rekeying_and_a_restart)
 		actor_restart(&client);
 		actor_restart(&server);
 	}
+	check_no_repeats(16);
+}
 
-	qsort(uses, use_count, sizeof(*uses), compare_uses);
-	for (size_t i = 1, run = 1; i < use_count; i++) {
-		const bool same_key = memcmp(uses[i - 1].key, uses[i].key, WF_GCM_KEY_BYTES) == 0;
+static bool lose_some(struct sim_network *net, const struct sim_packet *packet)
+{
+	(void)packet;
+	return !sim_random_chance(&net->random, 0.1);
+}
 
-		CHECK_NE(compare_uses(&uses[i - 1], &uses[i]), 0);
-		run = same_key ? run + 1 : 1;
-		keys += !same_key;
-		longest_run = WF_MAX(longest_run, run);
-	}
-	CHECK_GE(keys, 16);
-	CHECK_EQ(longest_run, 256);
+/* There one key serves both directions. */
+TEST(no_nonce_repeats_on_a_flow_from_an_engine_to_itself)
+{
+	struct sim_host_spec spec = keyed_spec();
+
+	spec.make_cipher = watched_cipher;
+	spec.node.flow.epoch_shift = 8;
+	stage_open(&spec);
+	network.filter = lose_some;
+	start_connecting(&server, &server);
+
+	const weft_qp accepted = expect(&server, WEFT_EVENT_REQUEST, 0).qp;
+	const struct weft_request write = {
+		.qp = server.qp,
+		.op = WEFT_OP_WRITE,
+		.source = client.memory,
+		.length_bytes = STAGE_MEMORY_BYTES,
+		.key = server.key,
+	};
+
+	CHECK_EQ(SIM_CONTROL(&server.channel, wf_accept, accepted, &(struct weft_qp_attr){0}), 0);
+	expect(&server, WEFT_EVENT_CONNECTED, 0);
+	CHECK_EQ(sim_post(&server.channel, &write, 1), 1);
+	expect(&server, WEFT_OP_WRITE, 0);
+	CHECK_BYTES(server.memory, client.memory, STAGE_MEMORY_BYTES);
+	CHECK_EQ(STAT(server, peers), 1);
+	CHECK_GE(STAT(server, retransmits), 50);
+	check_no_repeats(4);
 }
 
 static size_t allocations;

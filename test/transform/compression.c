@@ -86,6 +86,32 @@ TEST(noise_is_tried_rarely_and_zeros_after_it_are_found)
 	CHECK_LE(time_request(WEFT_OP_WRITE), plain_ns / 20);
 }
 
+static void check_zeros_are_packed_from_the_start(void)
+{
+	const uint64_t saved_bytes = STAT(client, tx_saved_bytes);
+
+	memset(client.memory, 0, 4096);
+	run_request(WEFT_OP_WRITE, 0, 4096);
+	CHECK_GE(STAT(client, tx_saved_bytes), saved_bytes + 4000);
+}
+
+TEST(one_qps_noise_does_not_hold_back_the_next_qp)
+{
+	open_slow_link(&wf_lz4);
+	time_request(WEFT_OP_WRITE);
+	connect_actors();
+	check_zeros_are_packed_from_the_start();
+
+	/* Nor one that has its id. */
+	time_request(WEFT_OP_WRITE);
+	CHECK_EQ(SIM_CONTROL(&client.channel, wf_close, client.qp, WF_SECOND), 0);
+	expect(&client, WEFT_EVENT_CLOSED, 0);
+	expect(&server, WEFT_EVENT_CLOSED, 0);
+	run_for(WF_MS);
+	connect_actors();
+	check_zeros_are_packed_from_the_start();
+}
+
 /* Were there a shared block or dictionary, the later copies would shrink. */
 TEST(the_same_noise_in_several_requests_saves_nothing)
 {

@@ -105,6 +105,24 @@ TEST(a_bad_key_file_is_refused_by_name_and_not_quoted)
 	check_refused("", -ENOENT, "No such file");
 }
 
+TEST(a_key_that_every_user_can_read_or_replace_is_refused)
+{
+	static const mode_t open_modes[] = {0644, 0444, 0602};
+	char path[] = "/tmp/weft-test-XXXXXX";
+	const int fd = mkstemp(path);
+
+	CHECK_EQ(write(fd, KEY, strlen(KEY)), strlen(KEY));
+	for (size_t i = 0; i < COUNT_OF(open_modes); i++) {
+		CHECK_EQ(fchmod(fd, open_modes[i]), 0);
+		check_refused(path, -EACCES, "open to all users");
+	}
+	CHECK_EQ(fchmod(fd, 0440), 0);
+	client.attr.key_file = server.attr.key_file = path;
+	CHECK_WORKS(pair_open());
+	unlink(path);
+	close(fd);
+}
+
 TEST(a_second_key_needs_a_first)
 {
 	struct weft_context_attr attr = host_attr(&client);

@@ -3,13 +3,6 @@
 /* Who can connect with which keys, and changing them while a cluster runs. */
 #include "common/harness.h"
 
-static const char *key_file(char digit)
-{
-	char digits[64];
-
-	return file_holding(memset(digits, digit, sizeof(digits)), sizeof(digits));
-}
-
 /* The timeout is long, so only an answer can end the connect within a test's patience. */
 static void check_declined(struct channel *from, struct channel *to, int status, const char *words)
 {
@@ -41,29 +34,30 @@ static void check_mismatch(const char *client_key, const char *server_key, int s
 
 TEST(another_key_is_a_prompt_error_that_says_so)
 {
-	check_mismatch(key_file('1'), key_file('2'), -EKEYREJECTED, "the peer has another key");
+	check_mismatch(key_file_of('1'), key_file_of('2'), -EKEYREJECTED,
+		       "the peer has another key");
 }
 
 TEST(a_keyed_server_takes_no_plain_client)
 {
-	check_mismatch(NULL, key_file('2'), -ENOKEY, "the peer requires a key");
+	check_mismatch(NULL, key_file_of('2'), -ENOKEY, "the peer requires a key");
 }
 
 TEST(a_keyed_client_takes_no_plain_server)
 {
-	check_mismatch(key_file('1'), NULL, -ENOKEY, "the peer has none");
+	check_mismatch(key_file_of('1'), NULL, -ENOKEY, "the peer has none");
 }
 
 TEST(two_keys_at_each_end_need_one_in_common)
 {
-	client.attr.second_key_file = key_file('3');
-	server.attr.second_key_file = key_file('4');
-	check_mismatch(key_file('1'), key_file('2'), -EKEYREJECTED, "another key");
+	client.attr.second_key_file = key_file_of('3');
+	server.attr.second_key_file = key_file_of('4');
+	check_mismatch(key_file_of('1'), key_file_of('2'), -EKEYREJECTED, "another key");
 }
 
 static void check_restart_with(const char *key, int status)
 {
-	client.attr.key_file = server.attr.key_file = key_file('1');
+	client.attr.key_file = server.attr.key_file = key_file_of('1');
 	client.attr.timeout_ms = scaled_ms(600000);
 	server.tapped = true;
 	struct pair p = pair_open();
@@ -79,7 +73,7 @@ static void check_restart_with(const char *key, int status)
 
 TEST(a_restart_with_another_key_ends_connections_and_says_so)
 {
-	check_restart_with(key_file('2'), -EKEYREJECTED);
+	check_restart_with(key_file_of('2'), -EKEYREJECTED);
 }
 
 TEST(a_restart_with_no_key_ends_connections_and_says_so)
@@ -101,8 +95,8 @@ static void check_admits(struct channel *to, const char *first, const char *seco
 
 TEST(a_cluster_changes_keys_without_stopping)
 {
-	const char *old = key_file('1');
-	const char *new = key_file('2');
+	const char *old = key_file_of('1');
+	const char *new = key_file_of('2');
 
 	client.attr.key_file = server.attr.key_file = old;
 	struct channel *to = CHANNEL(&server);
@@ -128,6 +122,6 @@ TEST(a_cluster_changes_keys_without_stopping)
 
 TEST(a_plain_context_cannot_be_given_a_key_later)
 {
-	CHECK_ERROR(weft_keys_set(host_context(&client), key_file('1'), NULL), -ENOKEY);
-	CHECK_ERROR(weft_keys_set(NULL, key_file('1'), NULL), -EINVAL);
+	CHECK_ERROR(weft_keys_set(host_context(&client), key_file_of('1'), NULL), -ENOKEY);
+	CHECK_ERROR(weft_keys_set(NULL, key_file_of('1'), NULL), -EINVAL);
 }

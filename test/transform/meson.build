@@ -1,23 +1,28 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 transform_tests = executable('test-transform', harness_main,
-        files('footprint.c', 'key_files.c', 'keys.c', 'on_the_wire.c'),
-        dependencies: harness_dep)
+        files('key_files.c', 'keys.c', 'on_the_wire.c', 'slow_tls.c'),
+        dependencies: [harness_dep, transform_deps])
 test('transform', transform_tests, suite: ['transform', 'threads'], timeout: 120)
 
 simulated_tests = executable('test-transform-sim',
-        files('../common/check.c', 'ciphers.c', 'compression.c', 'impostors.c', 'keyed_flows.c',
-                'stage.c'),
+        files('../common/check.c', 'ciphers.c', 'compression.c', 'footprint.c', 'impostors.c',
+                'key_schedule.c', 'keyed_flows.c', 'stage.c'),
         include_directories: include_directories('..'),
         dependencies: [sim_dep, cunit_dep])
 test('transform-sim', simulated_tests, suite: 'transform', timeout: 120)
 
 # All the transforms together, and each alone unless a sanitizer slows the runs down.
-# The conformance suite needs no option to swap: it has tests of its own for that.
-conformance_runs = {'all-lossy': ['--encrypt', '--compress', '--faults', 'lossy']}
-sim_runs = {'all': ['--encrypt', '--swap', '--compress']}
+together = ['--encrypt', '--swap', '--compress']
+conformance_runs = {'udp-all-lossy': together + ['--faults', 'lossy']}
+sim_runs = {'all': together}
 if not is_sanitized
-    conformance_runs += {'encrypt': ['--encrypt'], 'compress': ['--compress']}
+    conformance_runs += {
+        'udp-encrypt': ['--encrypt'],
+        'rings-swap': ['--swap', '--link', 'rings'],
+        'memif-compress': ['--compress', '--link', 'memif'],
+        'memif-all': together + ['--link', 'memif', '--mode', 'ring'],
+    }
     sim_runs += {'encrypt': ['--encrypt'], 'swap': ['--swap'], 'compress': ['--compress']}
 endif
 
@@ -27,7 +32,7 @@ slow_for_other_reasons = [
     '^a_hundred_thousand',
 ]
 foreach name, arguments : conformance_runs
-    test('udp-' + name, conformance,
+    test(name, conformance,
             args: arguments + slow_for_other_reasons,
             suite: 'transform',
             timeout: 300)

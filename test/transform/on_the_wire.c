@@ -87,9 +87,7 @@ TEST(a_capture_of_plain_traffic_holds_every_secret)
 
 TEST(a_capture_of_keyed_traffic_holds_none)
 {
-	char digits[64];
-
-	client.attr.key_file = file_holding(memset(digits, '5', sizeof(digits)), sizeof(digits));
+	client.attr.key_file = key_file_of('5');
 	server.attr.key_file = client.attr.key_file;
 	CHECK_EQ(secrets_seen(), 0);
 }
