@@ -127,14 +127,12 @@ static bool is_reflected(const struct wf_flow_table *table, const struct wf_meet
 	       cookie->view != wf_view_from_there(table, &meeting->address);
 }
 
-static void on_cookie(struct wf_flow_table *table, struct wf_meeting *meeting,
-		      const struct wf_handshake *answer, const struct weft_rx_packet *packet)
+static void on_first_cookie(struct wf_flow_table *table, struct wf_meeting *meeting,
+			    const struct wf_handshake *answer, const struct weft_rx_packet *packet)
 {
 	uint8_t call[WF_HANDSHAKE_BYTES];
 
 	meeting->offer.cookie = answer->cookie;
-	if (meeting->stage != WF_MEETING_GREETING)
-		return;
 	/* The terms include the cookie's fields, so one that lies about them fails in TLS. */
 	if (meeting->role == WF_MEETING_DOUBTER &&
 	    answer->view != wf_keyring_of(table, meeting->flow)->remote_view) {
@@ -148,6 +146,19 @@ static void on_cookie(struct wf_flow_table *table, struct wf_meeting *meeting,
 		wf_meeting_bind(meeting, call, packet->data);
 		wf_meeting_submit(table, meeting, WF_EXCHANGE_CALL, NULL);
 	}
+}
+
+/* Under other terms than the first's, as after a restart, TLS would fail as if for a wrong key. */
+static void on_later_cookie(struct wf_flow_table *table, struct wf_meeting *meeting,
+			    const struct wf_handshake *answer, const struct weft_rx_packet *packet)
+{
+	uint8_t terms[WF_HANDSHAKE_BYTES];
+
+	wf_handshake_terms(terms, packet->data);
+	if (memcmp(terms, meeting->exchange.terms + WF_HANDSHAKE_BYTES, sizeof(terms)) == 0)
+		meeting->offer.cookie = answer->cookie;
+	else
+		start_over(table, meeting);
 }
 
 static bool on_decline(struct wf_flow_table *table, struct wf_meeting *meeting, enum wf_cause cause)
@@ -191,14 +202,15 @@ bool wf_caller_hear(struct wf_flow_table *table, struct wf_flow *flow,
 				   &(struct wf_handshake){.flow_id = wf_flow_id(table, flow),
 							  .nonce = flow->nonce});
 	if (meeting == NULL || answer->echo != meeting->offer.nonce ||
-	    meeting->stage == WF_MEETING_SUSPECTING)
+	    meeting->stage == WF_MEETING_SUSPECTING || meeting->has_task)
 		return false;
 	if (answer->type == WF_PACKET_COOKIE) {
-		on_cookie(table, meeting, answer, packet);
+		if (meeting->stage == WF_MEETING_GREETING)
+			on_first_cookie(table, meeting, answer, packet);
+		else
+			on_later_cookie(table, meeting, answer, packet);
 		return true;
 	}
-	if (meeting->has_task)
-		return false;
 	if (answer->type == WF_PACKET_DECLINE)
 		return on_decline(table, meeting, answer->cause);
 	if (meeting->stage == WF_MEETING_CONCLUDING)

@@ -324,6 +324,23 @@ TEST(both_ends_may_call_at_once)
 	}
 }
 
+static bool drop_join(struct sim_network *net, const struct sim_packet *packet)
+{
+	(void)net;
+	return type_of(packet->data) != WF_PACKET_JOIN;
+}
+
+TEST(a_restart_in_the_middle_of_a_handshake_is_no_wrong_key)
+{
+	open_keyed(drop_join);
+	start_connecting(&client, &server);
+	run_for(10 * WF_MS);
+	actor_restart(&server);
+	network.filter = NULL;
+	finish_connecting();
+	CHECK_EQ(STAT(server, key_refusals), 0);
+}
+
 static bool drop_proof(struct sim_network *net, const struct sim_packet *packet)
 {
 	(void)net;
