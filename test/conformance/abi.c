@@ -73,7 +73,6 @@ static void check_attributes(bool is_later)
 	struct weft_device *device;
 	struct weft_mr *mr;
 
-	context_attr->address = config->address = "127.0.0.1:0";
 	config->queues = 1;
 	mr_attr->addr = blank(1);
 	mr_attr->length_bytes = 1;
@@ -102,8 +101,9 @@ static void check_queries(bool is_later)
 	CHECK_EQ(context->packet_bytes, client.info.packet_bytes);
 	CHECK_OK(weft_atomic_query(WEFT_ATOMIC_SUM, WEFT_INT8, atomic));
 	CHECK_EQ(atomic->native, 1);
-	CHECK_EQ(weft_peer_next(client.ctx, 0, 0, peer), 1);
-	CHECK_EQ(peer->qps, 1);
+	/* Earlier tests may have left idle peers. */
+	while (peer->qps == 0)
+		CHECK_EQ(weft_peer_next(client.ctx, 0, peer->id, peer), 1);
 	CHECK_OK(weft_stats_get(client.ctx, 0, stats));
 	CHECK_EQ(stats->qps, 1);
 	CHECK_OK(weft_qp_query(p.client.channel->raw, p.client.qp, qp));

@@ -59,6 +59,8 @@ TEST(a_thread_that_polls_now_and_then_shares_its_engine_with_the_keeper)
 /* Such polls keep an engine from seeming idle, but each takes only one burst of packets. */
 TEST(a_thread_that_polls_slowly_gets_help_with_a_backlog)
 {
+	if (setup.mode != WEFT_MODE_INLINE)
+		skip("a ring engine has a thread of its own");
 	if (!setup.memory_only || setup.lossy)
 		skip("only a clean in-memory link is sure to queue more than a burst");
 

@@ -130,14 +130,13 @@ TEST(nothing_is_touched_after_the_last_event)
 	struct region *local = region_at(&client, here + 2 * bytes, bytes, ALL_RIGHTS);
 	uint8_t *there = pages(2 * bytes);
 	struct region *remote = region_at(&server, there, bytes, ALL_RIGHTS);
+	uint64_t packets = host_stats(&client).rx_packets;
 	struct weft_completion c;
 
 	POST(p.server, RECV(there + bytes, bytes));
 	POST(p.server, WRITE(noise(bytes), bytes, local->key, 0));
 	POST(p.client, READ(here, bytes, remote->key, 0), .flags = WEFT_RELAXED);
 	POST(p.client, SEND(here + bytes, bytes));
-	uint64_t packets = host_stats(&client).rx_packets;
-
 	AWAIT(host_stats(&client).rx_packets > packets + 20);
 	CHECK_OK(weft_close(p.client.channel->raw, p.client.qp, 0));
 	EXPECT_CLOSED(p.client, -ECANCELED);

@@ -149,8 +149,10 @@ TEST(a_timeout_names_the_port_of_each_engine)
 	use_short_timeout();
 	client.attr.engines = 2;
 	server.tapped = true;
-	join(CHANNEL(&client, .engine = 1), CHANNEL(&server));
+	struct pair p = join(CHANNEL(&client, .engine = 1), CHANNEL(&server));
+
 	CHECK_EQ(weft_peer_next(server.ctx, 0, 0, &second), 1);
+	pair_abort(p);
 
 	unsigned long port = strtoul(strrchr(second.address, ':') + 1, NULL, 10);
 
