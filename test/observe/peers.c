@@ -90,16 +90,18 @@ TEST(a_long_path_stalls_on_the_window_and_loss_is_counted)
 
 TEST(a_write_behind_a_long_read_stalls_on_credits)
 {
-	server.attr.fault = "delay_us=10000";
+	server.tapped = true;
 
 	const struct region *target = region_open(8 * KIB);
 	const struct pair p = first_contact();
 
+	tap_cut(server.tap, true, false);
 	POST(p.client, READ(blank(8 * KIB), 8 * KIB, target->key, 0), .id = 1);
 	POST(p.client, WRITE("word", 5, target->key, 0), .id = 2);
+	AWAIT(first_peer(&client).stalled_credits_ns != 0);
+	tap_cut(server.tap, false, false);
 	EXPECT(p.client, WEFT_OP_READ, 1, 0);
 	EXPECT(p.client, WEFT_OP_WRITE, 2, 0);
-	CHECK_GE(first_peer(&client).stalled_credits_ns, 1);
 	check_stalls_have_ended();
 }
 
