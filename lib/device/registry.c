@@ -73,14 +73,16 @@ static void lock_registry(void)
 
 static int read_table(struct weft_driver *driver, const struct weft_driver *given)
 {
+	const int error = wf_attr_read(&wf_sized_driver, driver, given);
+
 	/* Of another ABI's table, only the first two members are known. */
 	if (given != NULL && given->abi != WEFT_DRIVER_ABI)
 		return weft_fail(-EPROTO,
 				 "the driver was built for driver ABI %" PRIu32
 				 ", but this library has ABI %d: rebuild it",
 				 given->abi, WEFT_DRIVER_ABI);
-	if (wf_attr_read(&wf_sized_driver, driver, given) != 0)
-		return -EINVAL;
+	if (error != 0)
+		return error;
 	if (driver->name == NULL || driver->open == NULL || driver->close == NULL ||
 	    driver->resolve == NULL || driver->receive == NULL || driver->source == NULL ||
 	    driver->send == NULL ||
