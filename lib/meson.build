@@ -69,6 +69,7 @@ endif
 
 key_file_source = files('transform/key_file.c')
 runtime_sources = key_file_source + files(
+        'base/thread.c',
         'device/listing.c',
         'device/registry.c',
         'device/topology.c',

@@ -2,11 +2,11 @@
 
 /* The threads that Weft starts: each context's keeper, and one for each engine of ring channels. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "device/topology.h"
 #include "engine/engine.h"
 
@@ -14,55 +14,6 @@
 enum {
 	POLLS_BEFORE_YIELD = 256
 };
-
-/* Taken at the start, because the EAL pins the thread that later threads would inherit from. */
-static cpu_set_t process_cpus;
-
-__attribute__((constructor)) static void note_process_cpus(void)
-{
-	sched_getaffinity(0, sizeof(process_cpus), &process_cpus);
-}
-
-/*
- * Signals are the application's, so Weft's threads block them. But a fault that is blocked kills
- * the process without calling its handler, so those stay open.
- */
-static sigset_t blocked_signals(void)
-{
-	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-	sigset_t blocked;
-
-	sigfillset(&blocked);
-	for (size_t i = 0; i < WF_COUNT_OF(faults); i++)
-		sigdelset(&blocked, faults[i]);
-	return blocked;
-}
-
-static int start(pthread_t *thread, void *(*run)(void *), void *argument, const cpu_set_t *cpus,
-		 const char *name)
-{
-	const sigset_t blocked = blocked_signals();
-	pthread_attr_t attr;
-
-	pthread_attr_init(&attr);
-	pthread_attr_setsigmask_np(&attr, &blocked);
-	pthread_attr_setaffinity_np(&attr, sizeof(*cpus), cpus);
-
-	const int error = pthread_create(thread, &attr, run, argument);
-
-	pthread_attr_destroy(&attr);
-	if (error == EINVAL)
-		return weft_fail(-EINVAL, "this process may not use the CPU chosen for %s", name);
-	if (error != 0)
-		return weft_fail(-ENOMEM, "cannot start the thread %s: %s", name, strerror(error));
-	pthread_setname_np(*thread, name);
-	return 0;
-}
-
-int weft_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, const char *name)
-{
-	return start(thread, run, argument, &process_cpus, name);
-}
 
 static void *run_keeper(void *ctx)
 {
@@ -108,7 +59,7 @@ static cpu_set_t cpus_for(const struct wf_engine *engine)
 	cpu_set_t cpus;
 
 	if (chosen->count == 0)
-		return wf_topology_engine_cpus(engine->ctx->device->numa_node, &process_cpus,
+		return wf_topology_engine_cpus(engine->ctx->device->numa_node, wf_process_cpus(),
 					       engine->node.index, engine->ctx->roster.count);
 	CPU_ZERO(&cpus);
 	CPU_SET(chosen->cpus[engine->node.index % chosen->count], &cpus);
@@ -125,7 +76,7 @@ int wf_engine_thread_start(struct wf_engine *engine)
 
 	snprintf(name, sizeof(name), "weft-engine%u", engine->node.index % WEFT_MAX_ENGINES);
 
-	const int error = start(&engine->thread, run_engine, engine, &cpus, name);
+	const int error = wf_thread_start(&engine->thread, run_engine, engine, &cpus, name);
 
 	engine->has_thread = error == 0;
 	return error;

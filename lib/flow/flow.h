@@ -17,6 +17,7 @@
 #include "base/stopwatch.h"
 #include "flow/congestion.h"
 #include "flow/outbox.h"
+#include "flow/stats.h"
 #include "transform/exchange.h"
 #include "transform/seal.h"
 #include "wire/cause.h"

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
+
+#include "base/compiler.h"
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_acquire)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_release)
@@ -124,7 +125,7 @@ static void pin_gaps(struct wf_pins *pins, struct wf_pages pages)
 
 		if (next.start > pages.start)
 			insert_pin(pins,
-				   (struct wf_pages){pages.start, MIN(next.start, pages.end)});
+				   (struct wf_pages){pages.start, WF_MIN(next.start, pages.end)});
 		pages.start = next.end;
 	}
 }
@@ -181,10 +182,10 @@ static struct wf_pages first_covered(const struct wf_pins *pins, struct wf_pages
 	while (region < end && region->end <= bounds.start)
 		region++;
 	if (region < end && region->start < bounds.end)
-		run = (struct wf_pages){MAX(region->start, bounds.start), region->end};
+		run = (struct wf_pages){WF_MAX(region->start, bounds.start), region->end};
 	for (; region < end && region->start <= run.end; region++)
-		run.end = MAX(run.end, region->end);
-	run.end = MIN(run.end, bounds.end);
+		run.end = WF_MAX(run.end, region->end);
+	run.end = WF_MIN(run.end, bounds.end);
 	return run;
 }
 
@@ -220,7 +221,7 @@ void wf_pins_settle(struct wf_pins *pins)
 		if (pin->withdrawn) {
 			pins->device->driver->unpin(pins->device, pin->handle);
 			pins->budget_bytes += LOAD(pin->end) - LOAD(pin->start);
-			freed = (struct wf_pages){MIN(freed.start, LOAD(pin->start)),
+			freed = (struct wf_pages){WF_MIN(freed.start, LOAD(pin->start)),
 						  LOAD(pin->end)};
 		}
 
