@@ -1,68 +1,59 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Contenders that read 4 KiB at random, 64 deep, from a disk in memory."""
+"""Contenders that serve a disk from memory."""
 
 import json
 from dataclasses import dataclass
 
-from .contenders import (CLIENT, PATIENCE_S, SERVER, Contender, Figures,
-                         Machine, figures_in, output_of, serving)
-from .kernel import HOSTS, PORT, listens_on_tcp, veth
+from .contenders import Contender, Figures, figures_in
+from .hosts import PORT
+from .links import Link, Network
+from .machine import BLOCK_LOAD, BLOCKD, Machine
+from .processes import output_of
 
-DISK_MIB = 64
+DISK_KIB = 64 << 10
 # Each disk is filled first: memory that was never written is one shared page.
 FILL = "--op write --overwrite --sequential --size 256k --count"
-READ = "--op read --size 4k --depth 64 --json --seconds"
-
-
-def fill_and_read(machine: Machine, disk_kib: int, server: list[str],
-                  client: list[str]) -> Figures:
-    with serving([*server, "--export", f"memory:{disk_kib}k", "--no-key"]):
-        output_of([*client, *FILL.split(), str(disk_kib // 256)], PATIENCE_S)
-        return figures_in(output_of(
-            [*client, *READ.split(), str(machine.seconds)],
-            machine.seconds + PATIENCE_S))
 
 
 @dataclass(frozen=True)
-class BlockOnMemif(Contender):
-    disk_kib: int = DISK_MIB << 10
+class Block(Contender):
+    link: Link
+    work: str = "--op read --size 4k --depth 64"
+    disk_kib: int = DISK_KIB
+    programs = (BLOCKD, BLOCK_LOAD)
+
+    def path(self) -> Link:
+        return self.link
 
     def run(self, machine: Machine) -> Figures:
-        with machine.link("weft-block-load", 1500) as (server, client):
-            return fill_and_read(
-                machine, self.disk_kib,
-                [machine.program("weft-blockd"), *server[1:], "--listen", SERVER],
-                [*client, "--connect", SERVER, "--local", CLIENT])
+        export = f"--export memory:{self.disk_kib}k --no-key"
+        with (self.link.joined(machine) as (server, client),
+              server.host.serving(server.words(BLOCKD, export))):
+            def load(work: str) -> str:
+                return output_of(client.host.command(client.words(BLOCK_LOAD, work)),
+                                 machine.seconds)
+
+            load(f"{FILL} {self.disk_kib // 256}")
+            return figures_in(load(f"{self.work} --json --seconds {machine.seconds}"))
 
 
 @dataclass(frozen=True)
-class BlockOnUdp(Contender):
-    def run(self, machine: Machine) -> Figures:
-        address = f"{HOSTS[0]}:{PORT}"
-        with veth(machine) as (server, client):
-            return fill_and_read(
-                machine, DISK_MIB << 10,
-                [*server, machine.program("weft-blockd"), "--listen", address],
-                [*client, machine.program("weft-block-load"), "--connect", address])
-
-
-@dataclass(frozen=True)
-class NbdkitOnTcp(Contender):
-    """fio against nbdkit's memory plug-in, with so many threads."""
+class Nbdkit(Contender):
+    """fio reads 4 KiB at random, 64 deep, from nbdkit's memory plug-in with so many threads."""
 
     threads: int
+    programs = ("nbdkit", "fio")
+
+    def path(self) -> Link:
+        return Network()
 
     def run(self, machine: Machine) -> Figures:
-        nbdkit = (f"nbdkit -f -i {HOSTS[0]} -p {PORT} -t {self.threads} "
-                  f"memory {DISK_MIB}M")
-        fio = (f"fio --name=bench --ioengine=nbd --uri=nbd://{HOSTS[0]}:{PORT} "
-               f"--size={DISK_MIB}M --output-format=json --gtod_reduce=1")
-        read = ("--rw=randread --bs=4k --iodepth=64 --norandommap --time_based "
-                f"--runtime={round(machine.seconds * 1000)}ms")
-        with veth(machine) as (server, client):
-            with serving([*server, *nbdkit.split()], listens_on_tcp):
-                output_of([*client, *fio.split(), "--rw=write", "--bs=1M"], PATIENCE_S)
-                output = output_of([*client, *fio.split(), *read.split()],
-                                   machine.seconds + PATIENCE_S)
-        report = json.loads(output[output.index("{"):])
-        return {"ops_per_s": report["jobs"][0]["read"]["iops"]}
+        server, client = Network().hosts(machine)
+        nbdkit = f"nbdkit -f -i {server.address} -p {PORT} -t {self.threads} memory {DISK_KIB}k"
+        fio = (f"fio --output-format=json --ioengine=nbd --uri=nbd://{server.address}:{PORT} "
+               f"--size={DISK_KIB}k --gtod_reduce=1 --thread --name=fill --rw=write --bs=1M "
+               "--name=read --stonewall --rw=randread --bs=4k --iodepth=64 --norandommap "
+               f"--time_based --runtime={round(machine.seconds * 1000)}ms")
+        with server.serving(nbdkit.split(), server.listens_on_tcp):
+            output = output_of(client.command(fio.split()), machine.seconds)
+        return {"ops_per_s": json.loads(output[output.index("{"):])["jobs"][-1]["read"]["iops"]}

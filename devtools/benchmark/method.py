@@ -3,36 +3,21 @@
 
 import statistics
 import sys
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
 
-from .contenders import Contender, Figures, Machine, RunError
-from .rows import Row, Score
+from .contenders import Contender, Figures
+from .machine import Machine
+from .processes import RunError
+from .rows import Row, Verdict
 
 NEAR_BELOW_NS = 250
-PLACEMENTS = ("near", "far")
+# "any" is for contenders that don't depend on it, and for two hosts.
+PLACEMENTS = ("near", "far", "any")
 # Rounds that may be added for rows whose contenders have yet to meet.
 SPARE_ROUNDS = 20
-
-
-@dataclass(frozen=True)
-class Verdict:
-    row: Row
-    placement: str
-    runs: int
-    score: Score
-    medians: Figures
-
-    @property
-    def target(self) -> float:
-        return self.row.near if self.placement == "near" else self.row.far
-
-    @property
-    def met(self) -> bool:
-        if self.row.bound == ">=":
-            return self.score.value >= self.target
-        return self.score.value <= self.target
 
 
 def placement_of(round_trip_ns: float) -> str:
@@ -40,59 +25,91 @@ def placement_of(round_trip_ns: float) -> str:
 
 
 def medians(runs: Sequence[Figures]) -> Figures:
-    return {key: statistics.median(run[key] for run in runs)
-            for key in runs[0]}
+    return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
 
 
-class Trial:
+class Results:
     """The runs so far, by contender and placement."""
 
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.runs: dict[tuple[Contender, str], list[Figures]] = \
-            defaultdict(list)
-        self.failed: set[Contender] = set()
-        self.dropped = 0
+    def __init__(self) -> None:
+        self.runs: dict[str, dict[str, list[Figures]]] = defaultdict(lambda: defaultdict(list))
 
-    def run_once(self, contender: Contender) -> None:
-        before_ns = self.machine.round_trip_ns()
-        try:
-            figures = contender.run(self.machine)
-        except RunError as error:
-            print(f"bench: failed: {error}", file=sys.stderr)
-            self.failed.add(contender)
-            return
-        after_ns = self.machine.round_trip_ns()
-        if placement_of(before_ns) != placement_of(after_ns):
-            self.dropped += 1
-            return
-        figures["round_trip_ns"] = (before_ns + after_ns) / 2
-        self.runs[contender, placement_of(before_ns)].append(figures)
+    def merge(self, runs: dict[str, Any]) -> None:
+        for contender, placements in runs.items():
+            for placement, figures in placements.items():
+                self.runs[contender][placement] += figures
 
-    def run_round(self, rows: Sequence[Row]) -> None:
-        """Run each contender of the rows once, however many share it."""
-        for contender in dict.fromkeys(
-                contender for row in rows
-                for contender in (*row.baselines, row.subject)):
-            if contender not in self.failed:
-                self.run_once(contender)
-
-    def has_failed(self, row: Row) -> bool:
-        return not self.failed.isdisjoint((row.subject, *row.baselines))
+    def runs_of(self, contender: Contender, placement: str) -> list[Figures]:
+        runs: dict[str, list[Figures]] = self.runs.get(repr(contender), {})
+        return runs.get(placement, []) or runs.get("any", [])
 
     def verdicts(self, row: Row) -> Iterator[Verdict]:
         """One for each placement that all of the row's contenders ran in."""
-        for placement in PLACEMENTS:
-            runs = [self.runs[contender, placement]
-                    for contender in (row.subject, *row.baselines)]
-            if all(runs) and not self.has_failed(row):
-                subject, *baselines = map(medians, runs)
-                yield Verdict(row, placement, min(map(len, runs)),
-                              row.score(subject, baselines), subject)
+        is_unplaced = all(self.runs_of(contender, "any") for contender in row.contenders)
+        for placement in PLACEMENTS[2:] if is_unplaced else PLACEMENTS[:2]:
+            runs = [self.runs_of(contender, placement) for contender in row.contenders]
+            if all(runs):
+                *baselines, subject = map(medians, runs)
+                score = row.score(row.metric, subject, list(zip(row.baselines.values(), baselines)))
+                yield Verdict(row, placement, min(map(len, runs)), score, subject)
+
+
+class Trial:
+    def __init__(self, machine: Machine, results: Results) -> None:
+        self.machine = machine
+        self.results = results
+        self.failed: set[Contender] = set()
+        self.dropped = 0
+
+    def probe(self, contender: Contender) -> float | None:
+        is_placed = contender.is_placed and not self.machine.has_peer
+        return self.machine.round_trip_ns() if is_placed else None
+
+    def note(self, contender: Contender, figures: Figures, before_ns: float | None,
+             after_ns: float | None) -> None:
+        runs = self.results.runs[repr(contender)]
+        if before_ns is None or after_ns is None:
+            runs["any"].append(figures)
+        elif placement_of(before_ns) == placement_of(after_ns):
+            runs[placement_of(before_ns)].append(
+                figures | {"round_trip_ns": (before_ns + after_ns) / 2})
+        else:
+            self.dropped += 1
+
+    def run_company(self, waiting: list[Contender]) -> None:
+        """A failure costs only the contender that met it: the rest get new processes."""
+        while waiting:
+            try:
+                with waiting[0].runner(self.machine) as run:
+                    before_ns = self.probe(waiting[0])
+                    while waiting:
+                        figures = run(waiting[0])
+                        after_ns = self.probe(waiting[0])
+                        self.note(waiting.pop(0), figures, before_ns, after_ns)
+                        before_ns = after_ns
+            except RunError as error:
+                print(f"bench: failed: {error}", file=sys.stderr)
+                self.failed.add(waiting.pop(0))
+
+    def run_round(self, contenders: Iterable[Contender]) -> None:
+        """Run each once, however many rows share it."""
+        companies: dict[Hashable, list[Contender]] = defaultdict(list)
+        for contender in dict.fromkeys(contenders):
+            if contender not in self.failed and not (
+                    contender.is_exact and self.results.runs_of(contender, "any")):
+                companies[contender.company()].append(contender)
+        for company in companies.values():
+            self.run_company(company)
+
+    def has_failed(self, row: Row) -> bool:
+        return not self.failed.isdisjoint(row.contenders)
 
     def run(self, rows: Sequence[Row], rounds: int) -> None:
-        for _ in range(rounds):
-            self.run_round(rows)
+        start = time.monotonic()
+        for done in range(1, rounds + 1):
+            self.run_round(contender for row in rows for contender in row.contenders)
+            print(f"bench: round {done} of {rounds}, {time.monotonic() - start:.0f} s",
+                  file=sys.stderr)
         for _ in range(SPARE_ROUNDS):
-            self.run_round([row for row in rows if not self.has_failed(row)
-                            and not list(self.verdicts(row))])
+            self.run_round(contender for row in rows for contender in row.contenders
+                           if not self.has_failed(row) and not any(self.results.verdicts(row)))

@@ -15,18 +15,13 @@ odd_client = executable('odd-client', 'odd_client.c',
 add_languages('cpp', native: false)
 hello_cpp = executable('hello-c++', 'hello.cpp', dependencies: weft_dep)
 
-# devtools/bench takes only a build that has these too.
-if is_variable('weft_blockd')
-    bench_programs += [weft_blockd, weft_block_load]
-endif
-
 apps_runner = find_program('run')
 foreach name : ['command_line', 'one_process', 'two_processes', 'workloads', 'console',
         'transforms', 'examples', 'bench']
     test('apps-' + name, apps_runner,
             args: [meson.project_build_root(), 'test_' + name],
             depends: [weft_perf, sabotaged_perf, odd_client, hello_example, multicore_example,
-                hello_cpp, bench_programs],
+                hello_cpp],
             suite: 'apps',
             timeout: 300)
 endforeach
