@@ -59,7 +59,8 @@ struct weft_mr;
 /**
  * Names a QP or a shared receive queue on the channel that made it. Never 0.
  * It is good until its #WEFT_EVENT_CLOSED is polled. A request that races with
- * that event is safe: it completes with -ENOTCONN.
+ * that event is safe: it completes with -ENOTCONN. Giving it to another channel
+ * is a mistake, which is nearly always refused with -EBADF.
  */
 typedef uint64_t weft_qp;
 

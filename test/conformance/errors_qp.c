@@ -53,6 +53,10 @@ static void check_was_never_a_qp(struct channel *channel, weft_qp qp)
 
 TEST(calls_refuse_a_handle_that_is_not_the_channels)
 {
+	/* A handle of another context would match by chance, one time in 255. */
+	const struct end former = shared_receives(CHANNEL(&client), NULL);
+
+	channel_close(former.channel);
 	struct pair p = pair_open();
 	struct pair closed = pair_beside(p);
 
@@ -60,7 +64,7 @@ TEST(calls_refuse_a_handle_that_is_not_the_channels)
 	HERE(check_is_no_qp(p.client.channel, closed.client.qp));
 	HERE(check_was_never_a_qp(p.client.channel, 0));
 	HERE(check_was_never_a_qp(p.client.channel, UINT64_MAX));
-	HERE(check_was_never_a_qp(p.client.channel, p.server.qp));
+	HERE(check_was_never_a_qp(p.client.channel, former.qp));
 	if (setup.mode == WEFT_MODE_RING)
 		HERE(check_was_never_a_qp(CHANNEL(&client), p.client.qp));
 	CHECK_WORKS(p);

@@ -46,10 +46,7 @@ TEST(a_refused_change_of_faults_changes_nothing)
 
 TEST(a_key_finds_damage_so_corrupt_needs_no_crc)
 {
-	static const char key[] =
-		"00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
-
-	client.attr.key_file = server.attr.key_file = file_holding(key, strlen(key));
+	client.attr.key_file = server.attr.key_file = key_file_of('1');
 	client.attr.fault = "loss=0";
 	struct pair p = pair_open();
 

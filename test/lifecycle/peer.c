@@ -15,6 +15,10 @@
 
 #define PEER_NAME "weft-test-peer"
 
+enum {
+	FIRST_PORT = 27000
+};
+
 /** Sent to the peer's standard input, which answers with its host's weft_context_info. */
 struct orders {
 	enum peer_role role;
@@ -123,16 +127,34 @@ void peer_kill(void)
 	peer_pid = 0;
 }
 
+/*
+ * While a host is down, any other process could be given a free port that it had. So on loopback
+ * the hosts have an address of this run's own, and ports that the kernel never hands out.
+ */
+static void choose_addresses(pid_t run)
+{
+	static char addresses[2][32];
+
+	for (int i = 0; i < 2; i++)
+		snprintf(addresses[i], sizeof(addresses[i]), "127.%d.%d.%d:%d",
+			 64 | (run >> 16 & 63), run >> 8 & UINT8_MAX, run & UINT8_MAX,
+			 FIRST_PORT + i * WEFT_MAX_ENGINES);
+	setup.client.address = addresses[0];
+	setup.server.address = addresses[1];
+}
+
 int main(int argc, char **argv)
 {
 	static char peer_name[] = PEER_NAME;
 
 	if (strcmp(argv[0], PEER_NAME) == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		choose_addresses(getppid());
 		harness_start(argc, argv);
 		fprintf(stderr, "the peer failed: %s\n", check_catch(play, NULL));
 		_exit(EXIT_FAILURE);
 	}
+	choose_addresses(getpid());
 	arguments = argv;
 	argv[0] = peer_name;
 	int status = harness_main(argc, argv);

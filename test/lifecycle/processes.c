@@ -11,6 +11,13 @@ enum {
 	WARM_UP_RESTARTS = 5
 };
 
+/* The last test's peer may still have this test's address. */
+static void leave_to_a_peer(struct host *host)
+{
+	peer_kill();
+	host->elsewhere = true;
+}
+
 /* A transfer that is well begun, and far from its end. */
 static void await_packets(struct host *host, uint64_t count)
 {
@@ -48,7 +55,7 @@ static int expect_orphan_closed(struct end orphan, uint64_t down_ms)
 
 TEST(a_server_is_killed_and_restarted_over_and_over_under_traffic)
 {
-	server.elsewhere = true;
+	leave_to_a_peer(&server);
 	struct channel *channel = CHANNEL(&client);
 	struct pair bystander = join(channel, channel);
 	const void *data = untouched(PEER_REGION_BYTES);
@@ -105,7 +112,7 @@ static struct region *serve(struct channel *listener)
 
 TEST(a_client_is_killed_and_restarted_over_and_over_under_traffic)
 {
-	client.elsewhere = true;
+	leave_to_a_peer(&client);
 	struct channel *listener = CHANNEL(&server);
 	struct region *region = serve(listener);
 	struct footprint warm = {0};
@@ -137,7 +144,7 @@ TEST(a_client_is_killed_and_restarted_over_and_over_under_traffic)
 
 static void check_server_recovers(enum peer_role role)
 {
-	client.elsewhere = true;
+	leave_to_a_peer(&client);
 	server.attr.timeout_ms = scaled_ms(1000);
 	struct channel *listener = CHANNEL(&server);
 	struct region *region = serve(listener);
@@ -179,7 +186,7 @@ static uint64_t fill_with_writes(struct end end, uint64_t key)
 
 TEST(a_peer_is_stopped_for_1_s_and_then_for_good)
 {
-	server.elsewhere = true;
+	leave_to_a_peer(&server);
 	struct channel *channel = CHANNEL(&client);
 	uint64_t key;
 
@@ -227,7 +234,7 @@ static void expect_work_cancelled(struct end end)
 /* A stopped peer is the worst kind of dead: not even its kernel answers. */
 TEST(a_qp_a_channel_and_a_context_close_promptly_with_work_in_flight_to_a_dead_peer)
 {
-	server.elsewhere = true;
+	leave_to_a_peer(&server);
 	client.attr.engines = 3;
 	uint8_t *buffers[3];
 	struct end ends[3];
