@@ -21,6 +21,8 @@ enum {
 	MAX_LEAP = 1 << 20,
 };
 
+_Static_assert(WF_HEADER_BYTES - WF_CHECK_BYTES == WF_GCM_USUAL_HEADER_BYTES,
+	       "or sealing is slower");
 _Static_assert(WF_CHECK_BYTES + WF_TRAILER_BYTES == WF_GCM_TAG_BYTES, "the two hold the tag");
 _Static_assert(WF_HEADER_BYTES + WF_PIECE_HEADER_BYTES + WF_PIECE_BYTES + WF_TRAILER_BYTES <=
 		       WEFT_MIN_PACKET_BYTES,
@@ -147,6 +149,15 @@ bool wf_keyring_trusts_welcome(struct wf_flow_table *table, const struct wf_flow
 					  welcome->data + WF_HANDSHAKE_BYTES);
 }
 
+/* The header has just been stored a word at a time, and a wider load would wait for the cache. */
+WF_INLINE void copy_words(uint8_t *to, const uint8_t *from, size_t bytes)
+{
+	typedef volatile uint64_t __attribute__((aligned(1), may_alias)) word;
+
+	for (size_t i = 0; i < bytes / sizeof(word); i++)
+		((word *)to)[i] = ((const word *)from)[i];
+}
+
 void wf_keyring_seal(struct wf_flow_table *table, const struct wf_flow *flow)
 {
 	struct wf_cipher *cipher = table->config.cipher;
@@ -170,13 +181,18 @@ void wf_keyring_seal(struct wf_flow_table *table, const struct wf_flow *flow)
 	}
 	if (packet->data != slot->data) {
 		slot->to = *packet->to;
-		wf_copy(slot->data, packet->data,
-			packet->tail_bytes != 0 ? packet->data_bytes : WF_HEADER_BYTES);
+		copy_words(slot->data, packet->data, WF_HEADER_BYTES);
 	}
 	/* Joining the two parts costs less than a cipher that stops in the middle of a block. */
 	if (packet->tail_bytes != 0) {
+		wf_copy(text.to, text.from, packet->data_bytes - WF_HEADER_BYTES);
 		memcpy(slot->data + packet->data_bytes, packet->tail, packet->tail_bytes);
 		text.from = text.to;
+		/* The next packet's bytes most likely follow, and can come while the cipher works.
+		 */
+		for (uint32_t at = 0; at < packet->tail_bytes; at += WF_CACHE_LINE)
+			__builtin_prefetch(
+				(const void *)((uintptr_t)packet->tail + packet->tail_bytes + at));
 	}
 	set_nonce(&text, key, NONCE_PACKET, number);
 	cipher->seal(cipher, &key->gcm, &text, tag);
@@ -194,6 +210,7 @@ WF_INLINE bool decrypt(const struct wf_flow_table *table, const struct wf_epoch_
 		       const struct weft_rx_packet *packet, uint64_t number)
 {
 	const struct weft_rx_packet *opened = &table->keying->opened;
+	const uint8_t *trailer = packet->data + opened->length_bytes;
 	struct wf_gcm_text text = {
 		.bytes = opened->length_bytes - (uint32_t)WF_HEADER_BYTES,
 		.from = packet->data + WF_HEADER_BYTES,
@@ -203,8 +220,9 @@ WF_INLINE bool decrypt(const struct wf_flow_table *table, const struct wf_epoch_
 	};
 	uint8_t tag[WF_GCM_TAG_BYTES];
 
-	memcpy(tag, opened->data, WF_CHECK_BYTES);
-	memcpy(tag + WF_CHECK_BYTES, packet->data + opened->length_bytes, WF_TRAILER_BYTES);
+	/* In whole words, as they will be loaded. */
+	wf_store64(tag, wf_load32(opened->data) | (uint64_t)wf_load32(trailer) << 32);
+	wf_store64(tag + 8, wf_load64(trailer + 4));
 	set_nonce(&text, key, NONCE_PACKET, number);
 	return table->config.cipher->open(table->config.cipher, &key->gcm, &text, tag);
 }

@@ -11,6 +11,8 @@ enum {
 	WF_GCM_KEY_BYTES = 16,
 	WF_GCM_NONCE_BYTES = 12,
 	WF_GCM_TAG_BYTES = 16,
+	/* A cipher may be quickest with this much that is not hidden, as packets have. */
+	WF_GCM_USUAL_HEADER_BYTES = 28,
 };
 
 /* A key, in the form that one cipher works from. */
