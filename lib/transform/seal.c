@@ -7,7 +7,7 @@
 
 #include "wire/packet.h"
 
-static uint32_t crc_add(uint32_t crc, const uint8_t *bytes, uint32_t count)
+static uint32_t crc_by_library(uint32_t crc, const uint8_t *bytes, uint32_t count)
 {
 	/* ISA-L only reads the buffer, but doesn't declare it const. */
 	union {
@@ -20,29 +20,42 @@ static uint32_t crc_add(uint32_t crc, const uint8_t *bytes, uint32_t count)
 
 #ifdef __x86_64__
 enum {
-	MAX_SHORT_BYTES = 128
+	FOLD_BYTES = 256
 };
 
 /*
- * Headers have just been stored a word at a time. Loads of the same words take them from the store
- * buffer, where ISA-L's wider ones would wait for every earlier store to reach the cache.
+ * ISA-L is quick on whole folds, but the CPU's instruction takes half as long for what is left. It
+ * also finds a header that was just stored in the store buffer, where wider loads would wait.
  */
-__attribute__((target("sse4.2"))) static uint32_t crc_short(const uint8_t *packet, uint32_t bytes)
+__attribute__((target("sse4.2"))) static uint32_t crc_by_both(uint32_t start, const uint8_t *bytes,
+							      uint32_t count)
 {
-	uint64_t crc = __builtin_ia32_crc32si(UINT32_MAX, wf_load32(packet + WF_CHECK_BYTES));
+	uint32_t at = count - count % FOLD_BYTES;
+	uint64_t crc = at != 0 ? crc_by_library(start, bytes, at) : start;
 
-	for (uint32_t at = 8; at < bytes; at += 8)
-		crc = __builtin_ia32_crc32di(crc, wf_load64(packet + at));
+	if (count & 4) {
+		crc = __builtin_ia32_crc32si((uint32_t)crc, wf_load32(bytes + at));
+		at += 4;
+	}
+	for (; at + 8 <= count; at += 8)
+		crc = __builtin_ia32_crc32di(crc, wf_load64(bytes + at));
+	for (; at < count; at++)
+		crc = __builtin_ia32_crc32qi((uint32_t)crc, bytes[at]);
 	return (uint32_t)crc;
 }
 #endif
 
-static uint32_t crc_start(const uint8_t *packet, uint32_t bytes)
+static uint32_t crc_add(uint32_t crc, const uint8_t *bytes, uint32_t count)
 {
 #ifdef __x86_64__
-	if (bytes - 8 < MAX_SHORT_BYTES && bytes % 8 == 0 && __builtin_cpu_supports("sse4.2"))
-		return crc_short(packet, bytes);
+	if (__builtin_cpu_supports("sse4.2"))
+		return crc_by_both(crc, bytes, count);
 #endif
+	return crc_by_library(crc, bytes, count);
+}
+
+static uint32_t crc_start(const uint8_t *packet, uint32_t bytes)
+{
 	return crc_add(UINT32_MAX, packet + WF_CHECK_BYTES, bytes - WF_CHECK_BYTES);
 }
 

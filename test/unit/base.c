@@ -53,6 +53,21 @@ static void the_check_is_crc32c(void)
 		}
 }
 
+static void the_seal_is_crc32c_at_every_length(void)
+{
+	uint8_t packet[1500] = {0};
+	uint32_t crc = UINT32_MAX;
+
+	for (size_t last = WF_CHECK_BYTES; last < sizeof(packet); last++) {
+		packet[last] = (uint8_t)(last * last / 3);
+		crc ^= packet[last];
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
+		rig_seal(packet, (uint32_t)last + 1);
+		CU_ASSERT(wf_load32(packet) == ~crc);
+	}
+}
+
 static void any_flipped_bit_breaks_the_seal(void)
 {
 	uint8_t bytes[300] = {0};
@@ -118,6 +133,7 @@ static void a_struct_that_has_grown_serves_old_programs(void)
 CU_TestInfo base_tests[] = {
 	TEST(siphash_matches_its_authors_vectors),
 	TEST(the_check_is_crc32c),
+	TEST(the_seal_is_crc32c_at_every_length),
 	TEST(any_flipped_bit_breaks_the_seal),
 	TEST(a_pool_reuses_before_it_grows_and_shares_half),
 	TEST(a_struct_that_has_grown_serves_old_programs),
