@@ -54,19 +54,18 @@ static int read_attr(const struct weft_context *ctx, struct weft_channel_attr *a
 	return 0;
 }
 
-static size_t slot_count(const struct weft_channel *channel)
+static size_t captured_bytes(const struct weft_channel *channel)
 {
-	return (size_t)channel->requests.mask + 1;
+	return ((size_t)channel->requests.mask + 1) * sizeof(*channel->captured);
 }
 
 /* The ring holds all that the ledger can admit, so a post never finds it full. */
 static int make_ring(struct weft_channel *channel, const struct weft_channel_attr *attr)
 {
-	channel->requests.mask = wf_power_of_two(attr->request_depth + attr->receive_depth) - 1;
-	channel->requests.slots = wf_reserve(slot_count(channel) * sizeof(union wf_slot));
-	channel->captured = wf_reserve(slot_count(channel) * sizeof(union wf_captured));
+	if (wf_ring_init(&channel->requests, attr->request_depth + attr->receive_depth))
+		channel->captured = wf_reserve(captured_bytes(channel));
 	channel->submitted = channel->requests;
-	if (channel->requests.slots == NULL || channel->captured == NULL)
+	if (channel->captured == NULL)
 		return weft_fail(-ENOMEM, "no address space for the channel's ring");
 	return 0;
 }
@@ -74,8 +73,8 @@ static int make_ring(struct weft_channel *channel, const struct weft_channel_att
 static void destroy(struct weft_channel *channel)
 {
 	wf_sleeper_close(&channel->sleeper);
-	wf_unreserve(channel->captured, slot_count(channel) * sizeof(union wf_captured));
-	wf_unreserve(channel->requests.slots, slot_count(channel) * sizeof(union wf_slot));
+	wf_unreserve(channel->captured, captured_bytes(channel));
+	wf_ring_destroy(&channel->requests);
 	wf_unreserve(channel, sizeof(*channel));
 }
 

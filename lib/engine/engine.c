@@ -10,6 +10,8 @@ enum {
 	 * work at the same time instead of in turns.
 	 */
 	COMPLETION_BATCH = 24,
+	/* In ring mode each batch also waits for a line to cross between cores. */
+	RING_COMPLETION_BATCH = 60,
 	/* Requests taken from one ring in a poll, so that a busy channel starves no other. */
 	RING_BURST = 64,
 	/* Outboxes sent in a row, before acknowledgements get a look in. */
@@ -162,6 +164,7 @@ WF_INLINE unsigned deliver(struct wf_engine *engine)
 {
 	struct wf_node *node = &engine->node;
 	const uint32_t completed = node->completed;
+	const uint32_t batch = engine->serves_rings ? RING_COMPLETION_BATCH : COMPLETION_BATCH;
 	const uint32_t first = engine->lent_next;
 	uint32_t next = first;
 	uint64_t bytes = 0;
@@ -178,7 +181,7 @@ WF_INLINE unsigned deliver(struct wf_engine *engine)
 		/* The packets of a run are all as long as its first. */
 		bytes += (uint64_t)packet->length_bytes * WF_MAX(run, 1);
 		next += WF_MAX(run, 1);
-	} while (next != engine->lent_count && node->completed - completed < COMPLETION_BATCH);
+	} while (next != engine->lent_count && node->completed - completed < batch);
 	engine->lent_next = next;
 	wf_count(&node->flows.stats.rx_packets, next - first);
 	wf_count(&node->flows.stats.rx_bytes, bytes);
@@ -192,9 +195,8 @@ static WF_NOINLINE unsigned consume_rings(struct wf_engine *engine)
 	for (uint32_t i = 0; i < engine->channel_count; i++) {
 		struct weft_channel *channel = engine->channels[i];
 
-		if (wf_ring_peek(&channel->submitted))
-			count += wf_client_consume(&engine->node, &channel->ops.client,
-						   &channel->submitted, RING_BURST);
+		count += wf_client_consume(&engine->node, &channel->ops.client, &channel->submitted,
+					   RING_BURST);
 	}
 	return count;
 }

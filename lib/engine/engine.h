@@ -149,7 +149,7 @@ void wf_keeper_run(struct weft_context *ctx);
 
 int wf_sleeper_open(struct weft_channel *channel);
 void wf_sleeper_close(struct wf_sleeper *sleeper);
-/* With the lock: wake the armed channels that have new completions. */
+/* With the lock: hand the channels their new completions, and wake those that are armed. */
 void wf_sleepers_wake(struct wf_engine *engine);
 /* With the lock: have an armed inline channel's descriptor fire when its engine needs a poll. */
 void wf_sleeper_set_timer(struct weft_channel *channel);

@@ -52,14 +52,16 @@ void wf_sleeper_close(struct wf_sleeper *sleeper)
 void wf_sleepers_wake(struct wf_engine *engine)
 {
 	engine->notified = engine->node.completed;
-	/* The completions are written before `armed` is read: see weft_arm(). */
-	wf_compiler_barrier();
 	for (uint32_t i = 0; i < engine->channel_count; i++) {
 		struct weft_channel *channel = engine->channels[i];
 		struct wf_sleeper *sleeper = &channel->sleeper;
 		const uint32_t position = channel->ops.client.completions.position;
 		const bool has_news = sleeper->seen != position;
 
+		if (!channel->is_inline)
+			wf_ring_commit(&channel->ops.client.completions);
+		/* The completions are written before `armed` is read: see weft_arm(). */
+		wf_compiler_barrier();
 		sleeper->seen = position;
 		if (!wf_sleeper_is_armed(sleeper))
 			continue;

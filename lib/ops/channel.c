@@ -7,11 +7,6 @@
 #include "ops/ops.h"
 #include "ops/tags.h"
 
-static size_t ring_bytes(const struct wf_ring *ring)
-{
-	return ((size_t)ring->mask + 1) * sizeof(*ring->slots);
-}
-
 static size_t by_qp_bytes(const struct wf_ledger *ledger)
 {
 	return ((size_t)ledger->max_qp_id + 1) * sizeof(*ledger->requests_by_qp);
@@ -31,7 +26,7 @@ static void release(struct wf_channel *channel)
 	wf_pool_destroy(&channel->client.works);
 	wf_unreserve(channel->tallies.quiet_by_qp, by_qp_bytes(&channel->ledger));
 	wf_unreserve(channel->ledger.requests_by_qp, by_qp_bytes(&channel->ledger));
-	wf_unreserve(channel->ledger.completions.slots, ring_bytes(&channel->ledger.completions));
+	wf_ring_destroy(&channel->ledger.completions);
 }
 
 static bool reserve(struct wf_channel *channel, const struct weft_channel_attr *attr)
@@ -39,14 +34,14 @@ static bool reserve(struct wf_channel *channel, const struct weft_channel_attr *
 	struct wf_ledger *ledger = &channel->ledger;
 	const uint32_t works = attr->request_depth + attr->receive_depth;
 
-	ledger->completions.mask = wf_power_of_two(works + attr->arrival_depth) - 1;
-	ledger->completions.slots = wf_reserve(ring_bytes(&ledger->completions));
+	if (!wf_ring_init(&ledger->completions, works + attr->arrival_depth))
+		return false;
 	ledger->requests_by_qp = wf_reserve(by_qp_bytes(ledger));
 	channel->tallies.quiet_by_qp = wf_reserve(by_qp_bytes(ledger));
 	channel->client.captured = wf_reserve(captured_bytes(ledger));
 	channel->client.completions = ledger->completions;
-	return channel->client.captured != NULL && ledger->completions.slots != NULL &&
-	       ledger->requests_by_qp != NULL && channel->tallies.quiet_by_qp != NULL &&
+	return channel->client.captured != NULL && ledger->requests_by_qp != NULL &&
+	       channel->tallies.quiet_by_qp != NULL &&
 	       wf_pool_init(&channel->client.works, works, sizeof(struct wf_work)) &&
 	       wf_bindings_init(&channel->client.bindings, attr->max_bindings);
 }

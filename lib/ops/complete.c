@@ -18,7 +18,7 @@ static void publish(struct wf_node *node, struct wf_client *client, const struct
 		    const struct weft_completion *fields, enum wf_cause cause,
 		    enum wf_budget budget)
 {
-	union wf_slot *slot = wf_ring_slot(&client->completions);
+	union wf_slot *slot = wf_ring_blank(&client->completions);
 
 	memcpy(slot, fields, offsetof(struct weft_completion, status));
 	if (qp != NULL) {
@@ -27,8 +27,9 @@ static void publish(struct wf_node *node, struct wf_client *client, const struct
 			memcpy((char *)slot + PEER_OFFSET, &wf_flow_of(node, qp)->address,
 			       PEER_BYTES);
 	}
-	wf_ring_publish(&client->completions, wf_completion_word(wf_cause_status(cause), fields->op,
-								 fields->flags, cause, budget));
+	wf_ring_push(&client->completions, slot,
+		     wf_completion_word(wf_cause_status(cause), fields->op, fields->flags, cause,
+					budget));
 	node->completed++;
 }
 

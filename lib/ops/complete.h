@@ -46,7 +46,8 @@ WF_INLINE void wf_completion_write(struct wf_ring *ring, uint64_t id, weft_qp ha
 				   unsigned op, uint32_t length_bytes,
 				   const struct wf_landing *landing, enum wf_budget budget)
 {
-	struct weft_completion *completion = &wf_ring_slot(ring)->completion;
+	union wf_slot *slot = wf_ring_blank(ring);
+	struct weft_completion *completion = &slot->completion;
 
 	completion->id = id;
 	completion->qp = handle;
@@ -56,11 +57,11 @@ WF_INLINE void wf_completion_write(struct wf_ring *ring, uint64_t id, weft_qp ha
 	completion->tag = landing->tag;
 	completion->invalidated = landing->invalidated;
 	completion->length_bytes = length_bytes;
-	wf_ring_publish(ring,
-			likely(!landing->is_cut)
-				? wf_completion_word(0, op, landing->flags, WF_CAUSE_NONE, budget)
-				: wf_completion_word(wf_cause_status(WF_CAUSE_TRUNCATED), op,
-						     landing->flags, WF_CAUSE_TRUNCATED, budget));
+	wf_ring_push(ring, slot,
+		     likely(!landing->is_cut)
+			     ? wf_completion_word(0, op, landing->flags, WF_CAUSE_NONE, budget)
+			     : wf_completion_word(wf_cause_status(WF_CAUSE_TRUNCATED), op,
+						  landing->flags, WF_CAUSE_TRUNCATED, budget));
 }
 
 WF_INLINE void wf_complete(struct wf_node *node, struct wf_client *client, uint64_t id,

@@ -130,11 +130,12 @@ bool wf_ledger_has_share(struct wf_ledger *ledger, uint32_t qp_id)
 
 WF_INLINE void push(struct wf_ring *ring, const struct weft_request *request)
 {
+	union wf_slot *slot = wf_ring_blank(ring);
 	uint64_t last_word;
 
-	memcpy(wf_ring_slot(ring), request, offsetof(union wf_slot, words[7]));
+	memcpy(slot, request, offsetof(union wf_slot, words[7]));
 	memcpy(&last_word, &request->length_bytes, sizeof(last_word));
-	wf_ring_publish(ring, last_word & ~WF_PHASE);
+	wf_ring_push(ring, slot, last_word & ~WF_RING_BITS);
 }
 
 static WF_NOINLINE int post_any_to_ring(struct wf_ledger *ledger, struct wf_ring *ring,
@@ -153,26 +154,33 @@ static WF_NOINLINE int post_any_to_ring(struct wf_ledger *ledger, struct wf_ring
 	return 0;
 }
 
+WF_INLINE int post_to_ring(struct wf_ledger *ledger, struct wf_ring *ring,
+			   union wf_captured *captured, const struct weft_request *request)
+{
+	const unsigned op = request->op;
+
+	if ((op > WEFT_OP_READ && op != WEFT_OP_RECV) || !wf_request_is_plain(request, op))
+		return post_any_to_ring(ledger, ring, captured, *request);
+
+	const int error = wf_ledger_admit(ledger, request->qp, op);
+
+	if (likely(error == 0))
+		push(ring, request);
+	return error;
+}
+
 int wf_ledger_post(struct wf_ledger *ledger, struct wf_ring *ring, union wf_captured *captured,
 		   const struct weft_request *requests, int count)
 {
-	if (count > 1)
-		wf_ring_prepare(ring);
-	for (int i = 0; i < count; i++) {
-		const struct weft_request *request = &requests[i];
-		const unsigned op = request->op;
-		int error;
+	int posted = 0;
+	int error = 0;
 
-		if ((op <= WEFT_OP_READ || op == WEFT_OP_RECV) &&
-		    wf_request_is_plain(request, op)) {
-			error = wf_ledger_admit(ledger, request->qp, op);
-			if (likely(error == 0))
-				push(ring, request);
-		} else {
-			error = post_any_to_ring(ledger, ring, captured, *request);
-		}
+	wf_ring_start_batch(ring, (uint32_t)count);
+	for (; posted < count; posted++) {
+		error = post_to_ring(ledger, ring, captured, &requests[posted]);
 		if (unlikely(error != 0))
-			return i > 0 ? i : error;
+			break;
 	}
-	return count;
+	wf_ring_commit(ring);
+	return posted != 0 ? posted : error;
 }

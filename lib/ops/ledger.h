@@ -175,12 +175,10 @@ WF_INLINE int wf_ledger_collect(struct wf_ledger *ledger, struct weft_completion
 	uint32_t arrivals = 0;
 	int count = 0;
 
-	for (; count < max && (known || wf_ring_peek(&ring)); count++, ring.position++) {
-		const struct weft_completion *completion = &wf_ring_slot(&ring)->completion;
-		const unsigned budget = completion->reserved[1] & 0x7f;
+	for (; count < max && (known || wf_ring_has_next(&ring)); count++, ring.position++) {
+		const struct weft_completion *completion = &wf_ring_next(&ring)->completion;
+		const unsigned budget = completion->reserved[1] & WF_RING_USER_MASK;
 
-		if (!known)
-			wf_ring_look_ahead(&ring, (uint32_t)count);
 		completions[count] = *completion;
 		if (budget == WF_BUDGET_REQUEST) {
 			ledger->requests_by_qp[completion->qp & WF_HANDLE_ID_MASK]--;

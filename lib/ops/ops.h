@@ -79,7 +79,8 @@ bool wf_node_transmit_lone(struct wf_node *node);
 /* As weft_post(), on a channel whose thread runs the engine. Call wf_node_transmit() next. */
 int wf_channel_post(struct wf_node *node, struct wf_channel *channel,
 		    const struct weft_request *requests, int count);
-/* Take up to max requests that the ledger has admitted out of a ring. Returns how many. */
+/* Take up to max requests, at least 1, that the ledger has admitted out of a ring. Returns how
+ * many. */
 unsigned wf_client_consume(struct wf_node *node, struct wf_client *client, struct wf_ring *ring,
 			   unsigned max);
 

@@ -33,7 +33,7 @@ WF_INLINE struct wf_work *make_work(struct wf_client *client, struct wf_busy *bu
 	if (plain)
 		return work;
 	work->request.length_bytes = length;
-	work->request.atomic_type = request->atomic_type & 0x7f; /* Less a ring's phase bit. */
+	work->request.atomic_type = request->atomic_type & WF_RING_USER_MASK;
 	if (wf_request_needs_capture(request))
 		wf_request_capture(&work->request,
 				   &client->captured[work - (struct wf_work *)client->works.base]);
@@ -202,16 +202,22 @@ WF_INLINE unsigned consume(struct wf_node *node, struct wf_client *client, struc
 {
 	unsigned count = 0;
 
-	for (; count < max && wf_ring_peek(ring); count++, ring->position++) {
-		wf_ring_look_ahead(ring, count);
-		dispatch(node, client, NULL, &wf_ring_slot(ring)->request, compresses);
-	}
+	do {
+		dispatch(node, client, NULL, &wf_ring_next(ring)->request, compresses);
+		ring->position++;
+	} while (++count < max && wf_ring_has_next(ring));
 	return count;
 }
 
-unsigned wf_client_consume(struct wf_node *node, struct wf_client *client, struct wf_ring *ring,
-			   unsigned max)
+static WF_NOINLINE unsigned consume_some(struct wf_node *node, struct wf_client *client,
+					 struct wf_ring *ring, unsigned max)
 {
 	return unlikely(node->compresses) ? consume(node, client, ring, max, true)
 					  : consume(node, client, ring, max, false);
+}
+
+WF_LINK_INLINE unsigned wf_client_consume(struct wf_node *node, struct wf_client *client,
+					  struct wf_ring *ring, unsigned max)
+{
+	return wf_ring_has_next(ring) ? consume_some(node, client, ring, max) : 0;
 }

@@ -4,6 +4,10 @@
  * A single-producer, single-consumer ring of cache lines. Each slot says whether it is new by a
  * phase bit that flips on every lap, so a message costs one line's transfer, and no index's. It
  * never checks for room: its users count what they may have in it.
+ *
+ * A consumer that followed the producer slot by slot, or fetched ahead by guesswork, would take
+ * lines that the producer is about to write. So a batch's first slot is drafted aside and goes in
+ * last, and it says how many follow.
  */
 #ifndef WF_RING_H
 #define WF_RING_H
@@ -12,7 +16,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/compiler.h"
+#include "base/pool.h"
 #include "weft.h"
 
 union wf_slot {
@@ -23,15 +27,52 @@ union wf_slot {
 
 _Static_assert(sizeof(union wf_slot) == WF_CACHE_LINE, "a request or completion fills a line");
 
-/* The top bit of a slot's last byte: spare in atomic_type, and in reserved[1]. */
+/* The ring has the top half of a slot's last byte: spare in atomic_type, and in reserved[1]. */
+#define WF_RING_BITS htole64(UINT64_C(0xf) << 60)
 #define WF_PHASE htole64(UINT64_C(1) << 63)
+enum {
+	WF_RING_USER_MASK = 0x0f,
+	/* The other three bits count the batch's groups of slots. */
+	WF_RING_GROUPS_SHIFT = 60,
+	WF_RING_MAX_GROUPS = 7,
+	WF_RING_GROUP_SLOTS = 8,
+	/* Enough slots to cover a line's trip between distant cores, at the producer's pace. */
+	WF_RING_LOOKAHEAD = 32,
+};
 
 /* One end of a ring, owned by the thread at that end. */
 struct wf_ring {
 	union wf_slot *slots;
 	uint32_t mask;
 	uint32_t position;
+	/* The producer's: where its batch starts, and where that slot is written. */
+	uint32_t batch_position;
+	uint32_t draft_index;
 };
+
+/* The draft lies behind the last slot. */
+static inline size_t wf_ring_bytes(const struct wf_ring *ring)
+{
+	return ((size_t)ring->mask + 2) * sizeof(*ring->slots);
+}
+
+/* Make a ring of at least this many slots; copy it for the other end. False if there is no room. */
+static inline bool wf_ring_init(struct wf_ring *ring, uint32_t slots)
+{
+	*ring = (struct wf_ring){.mask = wf_power_of_two(slots) - 1};
+	ring->slots = wf_reserve(wf_ring_bytes(ring));
+	return ring->slots != NULL;
+}
+
+static inline void wf_ring_destroy(const struct wf_ring *ring)
+{
+	wf_unreserve(ring->slots, wf_ring_bytes(ring));
+}
+
+WF_INLINE union wf_slot *wf_ring_at(const struct wf_ring *ring, uint32_t position)
+{
+	return &ring->slots[position & ring->mask];
+}
 
 /* Set on the first lap, so that zeroed slots are empty. */
 WF_INLINE uint64_t wf_ring_phase(const struct wf_ring *ring)
@@ -39,55 +80,69 @@ WF_INLINE uint64_t wf_ring_phase(const struct wf_ring *ring)
 	return ring->position & (ring->mask + 1) ? 0 : WF_PHASE;
 }
 
-WF_INLINE union wf_slot *wf_ring_slot(const struct wf_ring *ring)
+/* The producer's side. */
+
+/* Start a batch that will have about this many messages. Those of a small one count at once. */
+WF_INLINE void wf_ring_start_batch(struct wf_ring *ring, uint32_t count)
 {
-	return &ring->slots[ring->position & ring->mask];
+	ring->batch_position = ring->position;
+	ring->draft_index =
+		count < WF_RING_GROUP_SLOTS / 2 ? ring->position & ring->mask : ring->mask + 1;
 }
 
-/* Enough slots to cover a line's trip between distant cores, at the pace that they are handled. */
-enum {
-	WF_RING_LOOKAHEAD = 32
-};
-
-WF_INLINE const union wf_slot *wf_ring_ahead(const struct wf_ring *ring, uint32_t slots)
+/* Where to write the next message. */
+WF_INLINE union wf_slot *wf_ring_blank(const struct wf_ring *ring)
 {
-	return &ring->slots[(ring->position + slots) & ring->mask];
+	return &ring->slots[ring->position == ring->batch_position ? ring->draft_index
+								   : ring->position & ring->mask];
 }
 
-/* The producer is about to write several slots: take their lines back from the consumer. */
-WF_INLINE void wf_ring_prepare(const struct wf_ring *ring)
+/* Finish the blank slot, whose other words are written. Pairs with wf_ring_has_next(). */
+WF_INLINE void wf_ring_push(struct wf_ring *ring, union wf_slot *slot, uint64_t last_word)
 {
-	for (uint32_t i = 0; i < WF_RING_LOOKAHEAD; i++)
-		wf_prefetch_to_write(wf_ring_ahead(ring, i));
-}
-
-/*
- * The consumer has taken this many slots in a row, and sees another. A lone message fetches
- * nothing more, since that would take the producer's next lines from it.
- */
-WF_INLINE void wf_ring_look_ahead(const struct wf_ring *ring, uint32_t taken)
-{
-	if (taken == 1)
-		for (uint32_t i = 1; i < WF_RING_LOOKAHEAD; i++)
-			__builtin_prefetch(wf_ring_ahead(ring, i));
-	if (taken != 0)
-		__builtin_prefetch(wf_ring_ahead(ring, WF_RING_LOOKAHEAD));
-}
-
-/* Publish the current slot, whose other words are written. Pairs with wf_ring_peek(). */
-WF_INLINE void wf_ring_publish(struct wf_ring *ring, uint64_t last_word)
-{
-	__atomic_store_n(&wf_ring_slot(ring)->words[7], last_word | wf_ring_phase(ring),
-			 __ATOMIC_RELEASE);
-	wf_prefetch_to_write(wf_ring_ahead(ring, WF_RING_LOOKAHEAD));
+	__atomic_store_n(&slot->words[7], last_word | wf_ring_phase(ring), __ATOMIC_RELEASE);
+	wf_prefetch_to_write(wf_ring_at(ring, ring->position + WF_RING_LOOKAHEAD));
 	ring->position++;
 }
 
-/* Has the current slot been published? */
-WF_INLINE bool wf_ring_peek(const struct wf_ring *ring)
+/* Show the consumer the batch, and start one like it. Pairs with wf_ring_has_next(). */
+WF_INLINE void wf_ring_commit(struct wf_ring *ring)
 {
-	return (__atomic_load_n(&wf_ring_slot(ring)->words[7], __ATOMIC_ACQUIRE) & WF_PHASE) ==
-	       wf_ring_phase(ring);
+	const uint32_t count = ring->position - ring->batch_position;
+	const uint64_t groups =
+		WF_MIN((count + WF_RING_GROUP_SLOTS / 2) / WF_RING_GROUP_SLOTS, WF_RING_MAX_GROUPS);
+	const union wf_slot *draft = &ring->slots[ring->draft_index];
+	union wf_slot *first = wf_ring_at(ring, ring->batch_position);
+
+	if (count == 0)
+		return;
+	if (draft != first) {
+		memcpy(first, draft, offsetof(union wf_slot, words[7]));
+		__atomic_store_n(&first->words[7],
+				 draft->words[7] | htole64(groups << WF_RING_GROUPS_SHIFT),
+				 __ATOMIC_RELEASE);
+	}
+	wf_ring_start_batch(ring, count);
+}
+
+/* The consumer's side. */
+
+WF_INLINE const union wf_slot *wf_ring_next(const struct wf_ring *ring)
+{
+	return wf_ring_at(ring, ring->position);
+}
+
+/* Is the next slot new? If it starts a batch, this sends for the rest. */
+WF_INLINE bool wf_ring_has_next(const struct wf_ring *ring)
+{
+	const uint64_t last_word = __atomic_load_n(&wf_ring_next(ring)->words[7], __ATOMIC_ACQUIRE);
+	const uint32_t groups = le64toh(last_word) >> WF_RING_GROUPS_SHIFT & WF_RING_MAX_GROUPS;
+
+	if ((last_word & WF_PHASE) != wf_ring_phase(ring))
+		return false;
+	for (uint32_t i = 1; i <= groups * WF_RING_GROUP_SLOTS; i++)
+		__builtin_prefetch(wf_ring_at(ring, ring->position + i));
+	return true;
 }
 
 #endif

@@ -23,11 +23,10 @@ void sim_channel_open(struct sim_channel *channel, struct sim_host *host,
 		.is_inline = filled.mode == WEFT_MODE_INLINE,
 	};
 	if (!channel->is_inline) {
-		const uint32_t slots = wf_power_of_two(filled.request_depth + filled.receive_depth);
-
-		channel->requests.mask = slots - 1;
-		channel->requests.slots = sim_allocate(slots * sizeof(union wf_slot));
-		channel->captured = sim_allocate(slots * sizeof(union wf_captured));
+		sim_need_memory(wf_ring_init(&channel->requests,
+					     filled.request_depth + filled.receive_depth));
+		channel->captured =
+			sim_allocate((channel->requests.mask + 1) * sizeof(union wf_captured));
 		channel->submitted = channel->requests;
 	}
 	sim_need_memory(wf_channel_open(&channel->engine->node, &channel->ops, &filled) == 0);
@@ -38,7 +37,7 @@ void sim_channel_abandon(struct sim_channel *channel)
 {
 	wf_channel_close(sim_engine_enter(channel->engine), &channel->ops);
 	wf_list_remove(&channel->engine->channels, &channel->link);
-	free(channel->requests.slots);
+	wf_ring_destroy(&channel->requests);
 	free(channel->captured);
 	channel->engine = NULL;
 }

@@ -105,7 +105,7 @@ static bool consume_rings(struct sim_engine *engine)
 	for (struct wf_link *link = engine->channels.first; link != NULL; link = link->next) {
 		struct sim_channel *channel = sim_channel_at(link);
 
-		if (!channel->is_inline && wf_ring_peek(&channel->submitted))
+		if (!channel->is_inline && wf_ring_has_next(&channel->submitted))
 			has_more |=
 				wf_client_consume(&engine->node, &channel->ops.client,
 						  &channel->submitted, RING_BURST) == RING_BURST;
