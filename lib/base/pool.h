@@ -73,6 +73,18 @@ WF_INLINE void wf_pool_give_run(struct wf_pool *pool, void *first, void *last, u
 	pool->free += count;
 }
 
+/*
+ * Runs are taken and given back in the order of their addresses. So whoever follows their links
+ * can guess which object it will reach soon, and send for this many of its lines.
+ */
+WF_INLINE void wf_pool_look_ahead(const struct wf_pool *pool, const void *object, unsigned lines)
+{
+	const uintptr_t ahead = (uintptr_t)object + (uintptr_t)8 * pool->stride_bytes;
+
+	for (unsigned i = 0; i < lines; i++)
+		__builtin_prefetch((const void *)(ahead + (uintptr_t)i * WF_CACHE_LINE));
+}
+
 static inline uint32_t wf_pool_used(const struct wf_pool *pool)
 {
 	return pool->capacity - pool->free;

@@ -93,6 +93,7 @@ static WF_NOINLINE void settle_held(const struct wf_flow_table *table, struct wf
 		if ((int32_t)(segment->number - header->echo) > 0)
 			break;
 		next = link->next;
+		wf_pool_look_ahead(&table->sent_pool, segment, 1);
 		/* The first missing one can't be held; believing so would leave nothing to resend.
 		 */
 		if (segment->seq != traffic->acked &&
@@ -151,6 +152,7 @@ WF_INLINE void advance(struct wf_flow_table *table, struct wf_traffic *traffic, 
 	struct wf_segment *last = first;
 
 	for (uint32_t left = count;; last = last->next) {
+		wf_pool_look_ahead(&table->sent_pool, last, 1);
 		if (likely(last->state != WF_SEGMENT_DELIVERED))
 			settle(table, traffic, last, header, feedback);
 		if (--left == 0)

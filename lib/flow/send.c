@@ -63,6 +63,9 @@ bool wf_flow_extend(struct wf_flow_table *table, struct wf_traffic *traffic,
 	struct wf_flow *flow = traffic->flow;
 	struct wf_segment *segment = wf_pool_take(&table->sent_pool);
 
+	if (traffic->segments != 0)
+		wf_pool_look_ahead(&table->sent_pool, segment,
+				   offsetof(struct wf_segment, records) / WF_CACHE_LINE + 1);
 	segment->next = NULL;
 	segment->seq = flow->tx_seq++;
 	segment->tail_bytes = 0;

@@ -53,6 +53,7 @@ WF_INLINE void wf_retire_run(struct wf_node *node, struct wf_busy *busy, struct 
 	uint32_t quiet = 0;
 
 	do {
+		wf_pool_look_ahead(&client->works, work, sizeof(*work) / WF_CACHE_LINE);
 		if (peer != NULL && &work->link == unacked)
 			unacked = unacked->next;
 		if (likely(work->cause == WF_CAUSE_NONE && !work->is_long))
