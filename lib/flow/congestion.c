@@ -180,10 +180,10 @@ static void grow(struct wf_congestion *congestion, uint32_t acked_bytes)
 }
 
 /* The share of the window that would be left without what it has in queues. */
-static uint32_t unqueued_share(const struct wf_congestion *congestion)
+static uint32_t unqueued_share(const struct wf_congestion *congestion, uint32_t slack_ns)
 {
 	const uint64_t rest_ns = idle_ns(congestion);
-	const uint64_t unqueued_ns = rest_ns + congestion->base_ns + congestion->slack_ns / 2;
+	const uint64_t unqueued_ns = rest_ns + congestion->base_ns + slack_ns;
 
 	return (uint32_t)WF_MIN(WHOLE * unqueued_ns / (rest_ns + congestion->delay_ns), WHOLE);
 }
@@ -241,7 +241,8 @@ static void answer_delay(struct wf_congestion *congestion, uint64_t now_ns)
 		shrink(congestion, KEEP_AFTER_STALL, INITIAL_PACKETS * congestion->packet_bytes,
 		       now_ns);
 	} else {
-		cut(congestion, unqueued_share(congestion) * 15 / 16, now_ns);
+		cut(congestion, unqueued_share(congestion, congestion->slack_ns / 2) * 15 / 16,
+		    now_ns);
 	}
 }
 
@@ -261,13 +262,15 @@ static bool loss_is_heavy(struct wf_congestion *congestion, uint32_t lost_bytes,
 static uint32_t share_after_signal(const struct wf_congestion *congestion, bool heavy, bool marked)
 {
 	const uint32_t most = heavy ? KEEP_AFTER_HEAVY_LOSS : marked ? KEEP_AFTER_MARK : WHOLE;
+	/* Less slack than usual: a repair waits in the queue, and all that it trails is held. */
+	const uint32_t unqueued = unqueued_share(congestion, congestion->slack_ns / 4);
 
 	if (may_be_stall(congestion))
 		return most;
 	if (!marked && congestion->window_bytes < SMALL_WINDOW_PACKETS * congestion->packet_bytes &&
 	    is_above(congestion, congestion->floor_ns, 16))
-		return WF_MIN(unqueued_share(congestion) / 2, most);
-	return WF_MIN(unqueued_share(congestion), most);
+		return WF_MIN(unqueued / 2, most);
+	return WF_MIN(unqueued, most);
 }
 
 void wf_congestion_adjust(struct wf_congestion *congestion, const struct wf_feedback *feedback,

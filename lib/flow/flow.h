@@ -261,7 +261,7 @@ struct wf_flow_table {
 struct wf_payload {
 	const uint8_t *records;
 	const uint8_t *end;
-	struct wf_segment *segment; /* Holds them, unless the packet itself does. */
+	bool is_held; /* They are wf_flow_ripe()'s, and not the packet's. */
 };
 
 /* table.c */
@@ -305,9 +305,13 @@ void wf_flow_receive_stray(struct wf_flow_table *table, const struct weft_rx_pac
 /* Take in a packet of this flow. Returns true if the flow is awake and may have news. */
 bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow *flow,
 		     const struct weft_rx_packet *packet, struct wf_payload *payload);
-/* Replace a payload that has been executed with the next held one, if its turn has come. */
-bool wf_flow_next_held(struct wf_flow_table *table, struct wf_traffic *traffic,
-		       struct wf_payload *payload);
+/* Hold the packets, as long as the first, that continue the flow's held ones. Returns how many. */
+unsigned wf_flow_hold_run(struct wf_flow_table *table, struct wf_flow *flow,
+			  const struct weft_rx_packet *packets, unsigned count);
+/* The held segment whose turn has come, or NULL. */
+const struct wf_segment *wf_flow_ripe(struct wf_flow_table *table, struct wf_traffic *traffic);
+/* That segment has been executed. */
+void wf_flow_pass(struct wf_flow_table *table, struct wf_traffic *traffic);
 
 /* send.c */
 
@@ -373,11 +377,11 @@ WF_INLINE struct wf_flow *wf_flow_match(const struct wf_flow_table *table,
 }
 
 /*
- * Is this packet of the flow the next in the middle of a run, so that it has nothing to say but
- * its records? Most of a long transfer is. The flow must be awake, and hold nothing. The caller
- * checks the seal.
+ * Is this packet of the flow the next in the middle of a run, at seq, so that it has nothing to
+ * say but its records? Most of a long transfer is. The flow must be awake. The caller checks the
+ * seal.
  */
-WF_INLINE bool wf_flow_continues(const struct wf_flow *flow, uint32_t flow_id,
+WF_INLINE bool wf_flow_continues(const struct wf_flow *flow, uint32_t flow_id, uint64_t seq,
 				 const struct weft_rx_packet *packet)
 {
 	if (packet->length_bytes < WF_HEADER_BYTES || packet->flags != 0)
@@ -387,13 +391,12 @@ WF_INLINE bool wf_flow_continues(const struct wf_flow *flow, uint32_t flow_id,
 
 	return header.type == (WF_PACKET_DATA | WF_PACKET_FOLLOWED) && header.flow_id == flow_id &&
 	       header.tag == flow->rx_tag && header.number == (uint32_t)flow->rx_number + 1 &&
-	       header.seq == (uint16_t)flow->rx_seq && header.ack == (uint16_t)flow->traffic->acked;
+	       header.seq == (uint16_t)seq && header.ack == (uint16_t)flow->traffic->acked;
 }
 
-/* Take in such a packet. */
+/* Such a packet has arrived. */
 WF_INLINE void wf_flow_continue(const struct wf_flow_table *table, struct wf_flow *flow)
 {
-	flow->rx_seq++;
 	flow->rx_echo = (uint32_t)++flow->rx_number;
 	flow->heard_ns = table->now_ns;
 	flow->traffic->echo_ns = table->now_ns;

@@ -87,6 +87,12 @@ WF_INLINE void wf_timer_by(struct wf_flow_table *table, struct wf_traffic *traff
 		wf_timer_set(table, traffic, when_ns);
 }
 
+/* Is the path longer than the hosts' batching? Then the window needs frequent acknowledgements. */
+WF_INLINE bool wf_path_is_long(const struct wf_traffic *traffic)
+{
+	return traffic->congestion.base_ns >= traffic->flow->batching_ns;
+}
+
 /* What the seal adds to each of a flow's packets. */
 static inline uint32_t wf_trailer_bytes(const struct wf_flow_table *table)
 {

@@ -30,7 +30,7 @@ static uint64_t held_bit(uint64_t seq)
 }
 
 /* Where a segment belongs among the held ones. New ones ascend, and so do resent ones. */
-static struct wf_segment **held_place(struct wf_traffic *traffic, uint64_t seq)
+WF_INLINE struct wf_segment **held_place(struct wf_traffic *traffic, uint64_t seq)
 {
 	struct wf_segment *hint = traffic->held_last != NULL && traffic->held_last->seq < seq
 					  ? traffic->held_last
@@ -43,8 +43,8 @@ static struct wf_segment **held_place(struct wf_traffic *traffic, uint64_t seq)
 }
 
 /* The held segment for seq, which is made if the flow's share allows; else NULL. */
-static struct wf_segment *hold(struct wf_flow_table *table, struct wf_traffic *traffic,
-			       uint64_t seq, uint32_t record_bytes)
+WF_INLINE struct wf_segment *hold(struct wf_flow_table *table, struct wf_traffic *traffic,
+				  uint64_t seq, uint32_t record_bytes)
 {
 	struct wf_segment **place = held_place(traffic, seq);
 
@@ -77,13 +77,13 @@ struct part {
 	uint16_t pieces;
 };
 
-static bool parse_part(const struct wf_flow_table *table, const struct wf_header *header,
-		       const struct weft_rx_packet *packet, struct part *part)
+WF_INLINE bool parse_part(const struct wf_flow_table *table, unsigned type,
+			  const struct weft_rx_packet *packet, struct part *part)
 {
 	const uint8_t *body = packet->data + WF_HEADER_BYTES;
 	const uint32_t bytes = packet->length_bytes - (uint32_t)WF_HEADER_BYTES;
 
-	if ((header->type & ~WF_PACKET_FLAGS) == WF_PACKET_DATA) {
+	if (type == WF_PACKET_DATA) {
 		*part = (struct part){body, bytes, 0, bytes, UINT16_MAX};
 	} else {
 		if (bytes < WF_PIECE_HEADER_BYTES)
@@ -102,15 +102,15 @@ static bool parse_part(const struct wf_flow_table *table, const struct wf_header
 }
 
 /* A stream packet that can't simply be executed. Returns whether it counts as having arrived. */
-static WF_NOINLINE bool receive_out_of_turn(struct wf_flow_table *table, struct wf_traffic *traffic,
-					    const struct weft_rx_packet *packet)
+WF_INLINE bool hold_packet(struct wf_flow_table *table, struct wf_traffic *traffic,
+			   const struct weft_rx_packet *packet, unsigned type)
 {
 	const struct wf_header header = wf_header_decode(packet->data);
 	const int ahead = (int16_t)(header.seq - traffic->flow->rx_seq);
 	const uint64_t seq = traffic->flow->rx_seq + (uint64_t)ahead;
 	struct part part;
 
-	if (ahead >= WF_MAX_SPAN - 64 || !parse_part(table, &header, packet, &part)) {
+	if (ahead >= WF_MAX_SPAN - 64 || !parse_part(table, type, packet, &part)) {
 		drop(&table->stats.drops_malformed);
 		return false;
 	}
@@ -134,7 +134,14 @@ static WF_NOINLINE bool receive_out_of_turn(struct wf_flow_table *table, struct 
 	return true;
 }
 
-static struct wf_segment *unhold_first(struct wf_traffic *traffic)
+static WF_NOINLINE bool receive_out_of_turn(struct wf_flow_table *table, struct wf_traffic *traffic,
+					    const struct weft_rx_packet *packet)
+{
+	return hold_packet(table, traffic, packet,
+			   wf_header_decode(packet->data).type & ~(unsigned)WF_PACKET_FLAGS);
+}
+
+WF_INLINE void unhold_first(struct wf_flow_table *table, struct wf_traffic *traffic)
 {
 	struct wf_segment *segment = traffic->held;
 
@@ -145,29 +152,30 @@ static struct wf_segment *unhold_first(struct wf_traffic *traffic)
 		traffic->held_hint = NULL;
 	if (traffic->held_last == segment)
 		traffic->held_last = NULL;
-	return segment;
+	wf_pool_give(&table->held_pool, segment);
 }
 
-bool wf_flow_next_held(struct wf_flow_table *table, struct wf_traffic *traffic,
-		       struct wf_payload *payload)
+WF_LINK_INLINE const struct wf_segment *wf_flow_ripe(struct wf_flow_table *table,
+						     struct wf_traffic *traffic)
 {
-	struct wf_flow *flow = traffic->flow;
+	const struct wf_flow *flow = traffic->flow;
 
-	if (payload->segment != NULL)
-		wf_pool_give(&table->held_pool, payload->segment);
 	/* Pieces of a packet that has since arrived whole. */
-	if (traffic->held != NULL && traffic->held->seq < flow->rx_seq)
-		wf_pool_give(&table->held_pool, unhold_first(traffic));
-	if (traffic->held == NULL || traffic->held->seq != flow->rx_seq ||
-	    traffic->held->missing_pieces != 0 || flow->state != WF_FLOW_ESTABLISHED)
-		return false;
+	if (traffic->held != NULL && unlikely(traffic->held->seq < flow->rx_seq))
+		unhold_first(table, traffic);
 
-	struct wf_segment *segment = unhold_first(traffic);
+	const struct wf_segment *first = traffic->held;
 
-	flow->rx_seq++;
-	*payload = (struct wf_payload){segment->records, segment->records + segment->record_bytes,
-				       segment};
-	return true;
+	return first != NULL && first->seq == flow->rx_seq && first->missing_pieces == 0 &&
+			       flow->state == WF_FLOW_ESTABLISHED
+		       ? first
+		       : NULL;
+}
+
+WF_LINK_INLINE void wf_flow_pass(struct wf_flow_table *table, struct wf_traffic *traffic)
+{
+	unhold_first(table, traffic);
+	traffic->flow->rx_seq++;
 }
 
 WF_INLINE void receive_stream(struct wf_flow_table *table, struct wf_traffic *traffic,
@@ -288,4 +296,31 @@ WF_LINK_INLINE bool wf_flow_receive(struct wf_flow_table *table, struct wf_flow 
 	else if (type != WF_PACKET_ACK)
 		receive_signal(table, flow, packet);
 	return traffic != NULL;
+}
+
+unsigned wf_flow_hold_run(struct wf_flow_table *table, struct wf_flow *flow,
+			  const struct weft_rx_packet *packets, unsigned count)
+{
+	const uint32_t flow_id = wf_header_decode(packets->data).flow_id;
+	struct wf_traffic *traffic = flow->traffic;
+	unsigned taken = 0;
+
+	for (; taken < count; taken++) {
+		const struct weft_rx_packet *packet = &packets[taken];
+		const uint64_t seq = traffic->held_last->seq + 1;
+
+		if (packet->length_bytes != packets->length_bytes ||
+		    !wf_flow_continues(flow, flow_id, seq, packet))
+			break;
+		if (flow->checksummed)
+			packet = unseal(table, flow, packet);
+		if (likely(packet != NULL) && hold_packet(table, traffic, packet, WF_PACKET_DATA))
+			wf_flow_continue(table, flow);
+	}
+	/* The peer has been told of the gap before these, but it may be waiting for its window. */
+	if (taken != 0 && wf_path_is_long(traffic)) {
+		traffic->duties |= WF_DUTY_ACK;
+		wf_flow_answer(table, traffic, false);
+	}
+	return taken;
 }

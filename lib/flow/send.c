@@ -312,12 +312,12 @@ WF_INLINE bool window_is_open(struct wf_flow_table *table, struct wf_traffic *tr
 /*
  * An acknowledgement costs both ends about as much as several packets, so a run of them asks for
  * few. Four to a window keep it open, even once it has been halved. But each releases a burst,
- * and where the path is longer than the hosts' batching, such large ones would pass for congestion.
+ * and on a long path such large ones would pass for congestion.
  */
 WF_INLINE bool may_go_unasked(const struct wf_traffic *traffic)
 {
 	const struct wf_flow *flow = traffic->flow;
-	const uint32_t per_window = traffic->congestion.base_ns < flow->batching_ns ? 4 : 16;
+	const uint32_t per_window = wf_path_is_long(traffic) ? 16 : 4;
 	const uint32_t packets = per_window * (traffic->unasked_packets + 1);
 
 	return traffic->unasked_bytes < WF_COPY_STRIDE_BYTES &&

@@ -63,14 +63,45 @@ static bool find_sink(struct wf_node *node, const struct wf_qp *qp, unsigned typ
 	       (uintptr_t)sink->to % 8 == 0;
 }
 
-/* The packet's one record, if it has just one. */
-WF_INLINE bool sole_record(const struct weft_rx_packet *packet, struct wf_record *record)
-{
-	const uint8_t *end = packet->data + packet->length_bytes;
+/* Packets that each hold one record with this header. */
+struct run {
+	struct sink sink;
+	uint64_t record_header;
+	uint32_t body_bytes;
+};
 
-	return packet->length_bytes > WF_HEADER_BYTES &&
-	       wf_record_decode(packet->data + WF_HEADER_BYTES, end, record) &&
-	       record->body + record->body_bytes == end;
+/* Can a packet with these records start a run? */
+WF_INLINE bool start_run(struct wf_node *node, uint32_t flow_id, const uint8_t *records,
+			 uint32_t bytes, struct run *run)
+{
+	struct wf_record record;
+
+	if (!wf_record_decode(records, records + bytes, &record) || record.body_bytes == 0 ||
+	    WF_RECORD_HEADER_BYTES + record.body_bytes != bytes)
+		return false;
+
+	const struct wf_qp *qp = wf_qp_of_record(node, flow_id, &record);
+
+	*run = (struct run){.record_header = wf_load64(records), .body_bytes = record.body_bytes};
+	return qp != NULL && find_sink(node, qp, record.type, &run->sink) &&
+	       (!run->sink.is_shared || record.body_bytes % 8 == 0);
+}
+
+/* Land the records of a packet that is as long as the run's first, if they belong to it. */
+WF_INLINE bool extend_run(struct run *run, const uint8_t *records)
+{
+	struct sink *sink = &run->sink;
+
+	if (wf_load64(records) != run->record_header || sink->room_bytes < run->body_bytes)
+		return false;
+	if (sink->is_shared)
+		wf_copy_to_shared(sink->to, records + WF_RECORD_HEADER_BYTES, run->body_bytes);
+	else
+		memcpy(sink->to, records + WF_RECORD_HEADER_BYTES, run->body_bytes);
+	sink->to += run->body_bytes;
+	sink->room_bytes -= run->body_bytes;
+	*sink->done_bytes += run->body_bytes;
+	return true;
 }
 
 /* The packet's plain text, or NULL. On a keyed flow that is a copy, good until the next. */
@@ -87,46 +118,28 @@ WF_INLINE unsigned receive_run(struct wf_node *node, struct wf_flow *flow,
 			       const struct weft_rx_packet *packets, unsigned count, bool keyed)
 {
 	const struct weft_rx_packet *plain = plain_text(&node->flows, flow, packets, keyed);
-	struct sink sink = {0};
-	struct wf_record first;
-
-	if ((keyed && plain == NULL) || !sole_record(plain, &first))
-		return 0;
-
 	const uint32_t flow_id = wf_header_decode(packets->data).flow_id;
-	const uint64_t record_header = wf_load64(plain->data + WF_HEADER_BYTES);
-	const struct wf_qp *qp = wf_qp_of_record(node, flow_id, &first);
-	const uint32_t bytes = first.body_bytes;
-
-	if (qp == NULL || bytes == 0 || !find_sink(node, qp, first.type, &sink) ||
-	    (sink.is_shared && bytes % 8 != 0))
-		return 0;
-
 	const struct weft_rx_packet *packet = packets;
+	struct run run;
 
-	for (; packet < packets + count && sink.room_bytes >= bytes; packet++) {
+	if ((keyed && plain == NULL) ||
+	    !start_run(node, flow_id, plain->data + WF_HEADER_BYTES,
+		       plain->length_bytes - (uint32_t)WF_HEADER_BYTES, &run))
+		return 0;
+	for (; packet < packets + count; packet++) {
 		if (packet->length_bytes != packets->length_bytes ||
-		    !wf_flow_continues(flow, flow_id, packet))
+		    !wf_flow_continues(flow, flow_id, flow->rx_seq, packet))
 			break;
 		plain = plain_text(&node->flows, flow, packet, keyed);
 		if (keyed ? plain == NULL : flow->checksummed && !wf_seal_holds(packet))
 			break;
-
-		const uint8_t *record = plain->data + WF_HEADER_BYTES;
-
-		if (wf_load64(record) != record_header)
+		if (!extend_run(&run, plain->data + WF_HEADER_BYTES))
 			break;
 		if (keyed)
 			wf_keyring_accept(&node->flows, flow);
+		flow->rx_seq++;
 		wf_flow_continue(&node->flows, flow);
-		if (sink.is_shared)
-			wf_copy_to_shared(sink.to, record + WF_RECORD_HEADER_BYTES, bytes);
-		else
-			memcpy(sink.to, record + WF_RECORD_HEADER_BYTES, bytes);
-		sink.to += bytes;
-		sink.room_bytes -= bytes;
 	}
-	*sink.done_bytes += (uint32_t)(packet - packets) * bytes;
 	return (unsigned)(packet - packets);
 }
 
@@ -141,9 +154,37 @@ unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *
 {
 	struct wf_flow *flow = wf_flow_match(&node->flows, packets);
 
-	if (flow == NULL || flow->traffic == NULL || flow->traffic->held != NULL)
+	if (flow == NULL || flow->traffic == NULL)
 		return 0;
+	if (unlikely(flow->traffic->held != NULL))
+		return wf_flow_hold_run(&node->flows, flow, packets, count);
 	if (flow->checksummed && node->flows.keying != NULL)
 		return receive_keyed_run(node, flow, packets, count);
 	return receive_run(node, flow, packets, count, false);
+}
+
+bool wf_node_next_held(struct wf_node *node, struct wf_flow *flow, struct wf_payload *payload)
+{
+	struct wf_flow_table *flows = &node->flows;
+	struct wf_traffic *traffic = flow->traffic;
+	struct run run;
+
+	if (payload->is_held)
+		wf_flow_pass(flows, traffic);
+
+	const struct wf_segment *segment = wf_flow_ripe(flows, traffic);
+
+	if (segment != NULL &&
+	    start_run(node, wf_flow_id(flows, flow), segment->records, segment->record_bytes, &run))
+		while (segment != NULL &&
+		       segment->record_bytes == WF_RECORD_HEADER_BYTES + run.body_bytes &&
+		       extend_run(&run, segment->records)) {
+			wf_flow_pass(flows, traffic);
+			segment = wf_flow_ripe(flows, traffic);
+		}
+	if (segment == NULL)
+		return false;
+	*payload = (struct wf_payload){segment->records, segment->records + segment->record_bytes,
+				       .is_held = true};
+	return true;
 }

@@ -176,8 +176,8 @@ WF_LINK_INLINE bool wf_node_receive(struct wf_node *node, const struct weft_rx_p
 				wf_count(&flows->stats.drops_malformed, 1);
 				wf_flow_fail(flows, flow, WF_CAUSE_PROTOCOL);
 			}
-		} while (unlikely(traffic->held != NULL || payload.segment != NULL) &&
-			 wf_flow_next_held(flows, traffic, &payload));
+		} while (unlikely(traffic->held != NULL) &&
+			 wf_node_next_held(node, flow, &payload));
 
 		wf_flow_vouch(traffic);
 		wf_retire_vouched(node, peer);

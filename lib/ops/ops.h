@@ -60,6 +60,12 @@ void wf_node_receive_stray(struct wf_node *node, const struct weft_rx_packet *pa
 unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
 			     unsigned count);
 
+/*
+ * Replace a payload that has been executed with the next held one whose turn has come, and return
+ * true; or return false. Those from the middle of a long transfer are landed on the way.
+ */
+bool wf_node_next_held(struct wf_node *node, struct wf_flow *flow, struct wf_payload *payload);
+
 WF_INLINE bool wf_may_start_run(const struct weft_rx_packet *packet)
 {
 	return packet->length_bytes >= WF_HEADER_BYTES &&
