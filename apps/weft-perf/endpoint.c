@@ -33,6 +33,7 @@ static enum status register_lender(const struct weft_driver *real)
 {
 	struct weft_driver lender = *real;
 
+	lender.struct_bytes = sizeof(lender);
 	lender.name = LENDER;
 	lender.open = lend;
 	lender.close = take_back;

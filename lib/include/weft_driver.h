@@ -157,7 +157,7 @@ struct weft_device_config {
 
 /** A driver. Calls that fail return weft_fail() with a code that their public caller lists. */
 struct weft_driver {
-	size_t struct_bytes; /**< sizeof(struct weft_driver) */
+	size_t struct_bytes; /**< sizeof(struct weft_driver). Set it again in a copy. */
 	uint32_t abi;        /**< #WEFT_DRIVER_ABI */
 	const char *name;
 

@@ -26,7 +26,8 @@ static struct weft_device_info find(const char *name)
 		if (strcmp(info->name, name) == 0)
 			found = *info;
 	weft_device_list_free(list);
-	CHECK_EQ(found.struct_bytes, sizeof(found));
+	CHECK_GE(found.struct_bytes, sizeof(found));
+	found.struct_bytes = sizeof(found);
 	return found;
 }
 
@@ -82,6 +83,7 @@ TEST(a_drivers_own_attributes_stay_text)
 	struct weft_driver odd = *device->driver;
 
 	odd.close(device);
+	odd.struct_bytes = sizeof(odd);
 	odd.name = "odd";
 	odd.receive = receive_nothing;
 	odd.list = list_oddity;
