@@ -170,7 +170,8 @@ static void describe(struct dpdk_device *device)
 		 (int)(sizeof(base->name) - sizeof("dpdk:")), port->name);
 	memcpy(base->address.host, &link->host, sizeof(link->host));
 	base->address.port = link->first_port;
-	base->flags = port->traits.memory_only ? WEFT_DEVICE_MEMORY_ONLY : 0;
+	base->flags =
+		WEFT_DEVICE_MIXED_SIZES | (port->traits.memory_only ? WEFT_DEVICE_MEMORY_ONLY : 0);
 	base->framing_bytes = dpdk_header_bytes(link);
 	base->packet_bytes = frame_bytes - base->framing_bytes;
 	base->queue_packets = port->ring_frames;

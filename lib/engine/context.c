@@ -69,6 +69,7 @@ static int create_engines(struct weft_context *ctx, const struct weft_context_at
 				.batching_ns = device->batching_ns,
 				.crc_optional = device->flags & WEFT_DEVICE_MEMORY_ONLY &&
 						!(attr->flags & WEFT_CONTEXT_FORCE_CRC),
+				.mixes_sizes = device->flags & WEFT_DEVICE_MIXED_SIZES,
 			},
 		.regions = &ctx->regions,
 		.roster = &ctx->roster,

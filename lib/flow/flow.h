@@ -212,6 +212,7 @@ struct wf_flow_config {
 	uint32_t queue_bytes;
 	uint32_t batching_ns;
 	bool crc_optional;
+	bool mixes_sizes; /* See WEFT_DEVICE_MIXED_SIZES. */
 	/*
 	 * Set if the device may read tails late, as it does in order. Only a segment's first
 	 * transmission then has one, so an acknowledgement shows that the device is done with it.

@@ -101,6 +101,8 @@ struct weft_queue {
 enum weft_device_flags {
 	/** Packets only ever cross memory, so they need no CRC if the peer agrees. */
 	WEFT_DEVICE_MEMORY_ONLY = 1 << 0,
+	/** A burst costs no more if its packets differ in size, as it does with GSO. */
+	WEFT_DEVICE_MIXED_SIZES = 1 << 1,
 };
 
 /** A NUMA node, by the kernel's number. All zeros means unknown. */

@@ -10,6 +10,9 @@ enum {
 	MIN_PART_BYTES = 128,
 	/* From here on, pointing at the user's buffer beats copying it. */
 	MIN_ATTACH_BYTES = 512,
+	/* So much of a buffer is fetched before the driver copies it; then the CPU sees a stream.
+	 */
+	PREFETCH_BYTES = 4096,
 };
 
 bool wf_may_start_behind(const struct wf_busy *busy)
@@ -31,16 +34,22 @@ bool wf_may_start_behind(const struct wf_busy *busy)
 	return (wf_work_fetches(work) ? busy->long_reads : busy->barriers) == 0;
 }
 
-void wf_emit_payload(struct wf_traffic *traffic, const struct weft_request *request,
-		     uint32_t offset, uint32_t bytes)
+void wf_emit_payload(const struct wf_node *node, struct wf_traffic *traffic,
+		     const struct weft_request *request, uint32_t offset, uint32_t bytes)
 {
-	/* Nothing can follow an attached tail, so the segment has to be all but full. */
-	if (bytes >= MIN_ATTACH_BYTES && wf_flow_room(traffic) < MIN_PART_BYTES / 2) {
+	/* Nothing can follow an attached tail, so the segment has to be nearly full. */
+	const uint32_t spare_bytes =
+		node->flows.config.mixes_sizes ? bytes / 4 : MIN_PART_BYTES / 2;
+
+	if (bytes >= MIN_ATTACH_BYTES && wf_flow_room(traffic) < spare_bytes) {
 		size_t run_bytes;
 		const uint8_t *from = wf_locate(request, offset, &run_bytes);
 
 		if (run_bytes >= bytes) {
 			traffic->cursor -= bytes;
+			if (offset < PREFETCH_BYTES)
+				for (uint32_t at = 0; at < bytes; at += WF_CACHE_LINE)
+					__builtin_prefetch(from + at);
 			wf_flow_attach(traffic, from, bytes);
 			return;
 		}
@@ -115,7 +124,7 @@ bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *wo
 		traffic->cursor =
 			wf_record_encode(traffic->cursor, WF_RECORD_MORE, qp->remote_id, 0, bytes) +
 			bytes;
-	wf_emit_payload(traffic, request, work->done_bytes, bytes);
+	wf_emit_payload(node, traffic, request, work->done_bytes, bytes);
 	advance(peer, work, bytes);
 	return true;
 }

@@ -23,8 +23,8 @@ _Static_assert((int)WEFT_IMMEDIATE == (int)WF_RECORD_IMMEDIATE &&
 /* Write as much of a send or write as the flow has room for, when that is not all of it. */
 bool wf_emit_part(struct wf_node *node, struct wf_peer *peer, struct wf_work *work);
 /* Put payload at the end of the record that the segment's cursor has just passed. */
-void wf_emit_payload(struct wf_traffic *traffic, const struct weft_request *request,
-		     uint32_t offset, uint32_t bytes);
+void wf_emit_payload(const struct wf_node *node, struct wf_traffic *traffic,
+		     const struct weft_request *request, uint32_t offset, uint32_t bytes);
 /* Is a QP with long reads outstanding, or a throttled one, free to start its next request? */
 bool wf_may_start_behind(const struct wf_busy *busy);
 

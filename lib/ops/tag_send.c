@@ -146,7 +146,7 @@ uint32_t wf_push_emit(struct wf_node *node, struct wf_traffic *traffic, const st
 		traffic->cursor =
 			wf_record_encode(traffic->cursor, WF_RECORD_PUSH, qp->remote_id, 0, bytes) +
 			bytes;
-		wf_emit_payload(traffic, &parked->request, (uint32_t)stream->addr, bytes);
+		wf_emit_payload(node, traffic, &parked->request, (uint32_t)stream->addr, bytes);
 	}
 	if (bytes == stream->left_bytes) {
 		parked->state = WF_PARKED_PUSHED;

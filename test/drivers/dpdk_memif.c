@@ -41,7 +41,8 @@ TEST(jumbo_frames_fill_a_large_buffer)
 	struct weft_address to = path_between(client, server, 0);
 
 	CHECK(client->packet_bytes == 8972 && client->queue_packets == 32);
-	CHECK(client->flags == WEFT_DEVICE_MEMORY_ONLY && client->batching_ns != 0);
+	CHECK_EQ(client->flags, WEFT_DEVICE_MEMORY_ONLY | WEFT_DEVICE_MIXED_SIZES);
+	CHECK(client->batching_ns != 0);
 	for (uint16_t bytes = 8972; bytes > 0; bytes -= bytes > 300 ? 271 : 1)
 		exchange(client, server, bytes);
 

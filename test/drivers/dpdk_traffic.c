@@ -43,7 +43,7 @@ static void with_each_framing(uint32_t queues,
 		begin();
 		open_pair(&framings[i], 1, queues, devices);
 		CHECK_EQ(devices[0]->framing_bytes, framings[i].header_bytes);
-		CHECK_EQ(devices[0]->flags, WEFT_DEVICE_MEMORY_ONLY);
+		CHECK_EQ(devices[0]->flags, WEFT_DEVICE_MEMORY_ONLY | WEFT_DEVICE_MIXED_SIZES);
 		body(devices[0], devices[1]);
 		close_watched(devices[0]);
 		close_watched(devices[1]);
