@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+apps_runner = find_program('run')
 if not dpdk_dep.found()
     components += {'tests of the programs': [false, 'need DPDK 22.11 or later']}
     subdir_done()
@@ -15,7 +16,6 @@ odd_client = executable('odd-client', 'odd_client.c',
 add_languages('cpp', native: false)
 hello_cpp = executable('hello-c++', 'hello.cpp', dependencies: weft_dep)
 
-apps_runner = find_program('run')
 foreach name : ['command_line', 'one_process', 'two_processes', 'workloads', 'console',
         'transforms', 'examples', 'bench']
     test('apps-' + name, apps_runner,
