@@ -29,6 +29,30 @@ static void release(struct command *command)
 	client_release(client);
 }
 
+/*
+ * In a run of replies to one client, the last one's completion will do for all. So make the one
+ * before this command's quiet, unless that would keep a long buffer waiting.
+ */
+static void join_run(struct command *command)
+{
+	struct weft_request *last = reactor_last_request(command->client->reactor);
+
+	command->vouches_for = NULL;
+	command->quiet_before = 0;
+	if (last == NULL || last->qp != command->client->qp || last->op != WEFT_OP_SEND ||
+	    last->id & ROLL_CALL_BIT)
+		return;
+
+	struct command *before = (struct command *)(uintptr_t)last->id;
+
+	if (before->has_long_buffer || before->quiet_before == QUIET_REPLIES)
+		return;
+	last->id = 0;
+	last->flags |= WEFT_QUIET;
+	command->vouches_for = before;
+	command->quiet_before = before->quiet_before + 1;
+}
+
 /* data is what a read found, or NULL. The reply follows it on the QP, and so vouches for it. */
 static void reply(struct command *command, enum block_status status, const uint8_t *data)
 {
@@ -40,6 +64,7 @@ static void reply(struct command *command, enum block_status status, const uint8
 		release(command);
 		return;
 	}
+	join_run(command);
 	if (data != NULL)
 		*reactor_request(client->reactor) = (struct weft_request){
 			.qp = client->qp,
@@ -71,7 +96,10 @@ static void note_transfer(struct client *client, int status)
 void command_replied(struct command *command, int status)
 {
 	note_transfer(command->client, status);
-	release(command);
+	for (struct command *next; command != NULL; command = next) {
+		next = command->vouches_for;
+		release(command);
+	}
 }
 
 void command_finish(struct command *command, int error)
@@ -91,7 +119,9 @@ static void execute_in_memory(struct command *command, const uint8_t *data)
 	const struct block_command *header = &command->header;
 	uint8_t *place = disk->memory + header->offset_bytes;
 
-	if (header->op == BLOCK_WRITE)
+	if (header->op == BLOCK_READ)
+		export_prefetch(place, header->length_bytes);
+	else if (header->op == BLOCK_WRITE)
 		memcpy(place, data, header->length_bytes);
 	else if (block_op_changes(header->op))
 		export_zero_memory(disk, header->offset_bytes, header->length_bytes);

@@ -141,6 +141,12 @@ enum status export_close(struct export_disk *disk)
 	return status;
 }
 
+void export_prefetch(const uint8_t *place, uint32_t length_bytes)
+{
+	for (uint32_t at = 0; at < MIN(length_bytes, 4096); at += 64)
+		__builtin_prefetch(place + at);
+}
+
 void export_zero_memory(const struct export_disk *disk, uint64_t offset_bytes,
 			uint64_t length_bytes)
 {

@@ -31,6 +31,9 @@ enum status export_open(struct export_disk *disk, const char *path, bool read_on
 /* Make everything durable first. */
 enum status export_close(struct export_disk *disk);
 
+/* Start fetching the first page of a range of a memory export into the cache. */
+void export_prefetch(const uint8_t *place, uint32_t length_bytes);
+
 /* Zero part of a memory export, and give its whole pages back. */
 void export_zero_memory(const struct export_disk *disk, uint64_t offset_bytes,
 			uint64_t length_bytes);

@@ -42,6 +42,11 @@ struct weft_request *reactor_request(struct reactor *reactor)
 	return &reactor->outbox[reactor->outbox_count++];
 }
 
+struct weft_request *reactor_last_request(struct reactor *reactor)
+{
+	return reactor->outbox_count > 0 ? &reactor->outbox[reactor->outbox_count - 1] : NULL;
+}
+
 static void receive_commands(struct reactor *reactor, uint64_t index)
 {
 	*reactor_request(reactor) = (struct weft_request){
@@ -73,7 +78,7 @@ static void handle(struct reactor *reactor, const struct weft_completion *comple
 	case WEFT_OP_SEND:
 		if (completion->id & ROLL_CALL_BIT)
 			admission_answer(subject, completion->status);
-		else
+		else if (subject != NULL)
 			command_replied(subject, completion->status);
 		break;
 	case WEFT_EVENT_REQUEST:

@@ -17,8 +17,10 @@
 #include "protocol.h"
 
 enum {
+	/* Replies in a row that wait for a later one's completion. */
+	QUIET_REPLIES = 11,
 	/* A client may reuse its depth as soon as it has replies, before their sends complete. */
-	CLIENT_COMMANDS = 2 * BLOCK_DEPTH,
+	CLIENT_COMMANDS = 2 * BLOCK_DEPTH + QUIET_REPLIES,
 	/* Two for each command, and the roll call. */
 	CLIENT_REQUESTS = 2 * CLIENT_COMMANDS + 1,
 	/* All of them fit the channel, of which a QP gets half of what is left: no post waits. */
@@ -27,8 +29,8 @@ enum {
 	POOL_BUFFERS = 2 * BLOCK_DEPTH,
 	REACTOR_BATCH = 32,
 	/* Few, so that a client works on the first replies while we make the next. */
-	OUTBOX_REQUESTS = 8,
-	/* A send's id is the address of its command or, with this bit, of its client. */
+	OUTBOX_REQUESTS = 24,
+	/* A send's id is its command's address, 0 if it is quiet, or with this bit its client's. */
 	ROLL_CALL_BIT = 1,
 };
 
@@ -40,7 +42,9 @@ struct command {
 	uint8_t *buffer;     /* For the data of a read or a write. */
 	uint32_t done_bytes; /* Of its disk I/O. */
 	bool has_long_buffer;
-	bool writes_zeros; /* The disk has no quicker way to zero the range. */
+	bool writes_zeros;           /* The disk has no quicker way to zero the range. */
+	uint8_t quiet_before;        /* The run of quiet replies that came just before its own, */
+	struct command *vouches_for; /* and the last of them. */
 	SLIST_ENTRY(command) in_free;
 	TAILQ_ENTRY(command) in_queue;
 };
@@ -134,6 +138,8 @@ void reactor_run(struct reactor *reactor);
 void reactor_close(struct reactor *reactor);
 /* Room for a request, which is posted before the next poll. */
 struct weft_request *reactor_request(struct reactor *reactor);
+/* The newest request, unless it has been posted. */
+struct weft_request *reactor_last_request(struct reactor *reactor);
 
 void admission_request(struct reactor *reactor, const struct weft_completion *request);
 /* A roll call has ended. */

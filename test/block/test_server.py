@@ -142,11 +142,11 @@ class Resources(BlockTest):
             self.assertEqual(bystander.read(4 * MIB, 9000), data)
 
         def buffers_kib() -> int:
-            """Buffers refuse huge pages. So does a sanitizer's far larger shadow."""
+            """Buffers refuse huge pages. So does a sanitizer's shadow, below the program."""
             maps = Path(f"/proc/{server.child.pid}/smaps").read_text()
             sizes = re.findall(r"^Size: +(\d+) kB\n(?:(?!VmFlags).*\n)*VmFlags:.* nr .*nh",
-                               maps, re.M)
-            return sum(size for size in map(int, sizes) if size < 200 * KIB)
+                               maps.partition("weft-blockd")[2], re.M)
+            return sum(map(int, sizes))
 
         # A newcomer is accepted only once the dead have gone.
         self.raw().await_text("connected")
@@ -171,7 +171,7 @@ class Resources(BlockTest):
 
     def test_a_client_that_takes_no_replies_is_dropped(self) -> None:
         server = self.blockd("memory:1M")
-        self.finish(self.raw(*[command(FLUSH)] * 129, deaf=True))
+        self.finish(self.raw(*[command(FLUSH)] * 200, deaf=True))
         self.assertIn("too many commands", server.stderr)
 
     def test_clients_are_spread_evenly_and_idle_reactors_sleep(self) -> None:
