@@ -13,6 +13,7 @@ protocol_sources = files(
         'flow/caller.c',
         'flow/congestion.c',
         'flow/handshake.c',
+        'flow/keying.c',
         'flow/keyring.c',
         'flow/liveness.c',
         'flow/meeting.c',
@@ -67,7 +68,7 @@ if ipsec_mb_dep.found()
     transform_sources += files('transform/cipher_ipsec_mb.c')
 endif
 
-key_file_source = files('transform/key_file.c')
+key_file_source = files('engine/key_file.c')
 runtime_sources = key_file_source + files(
         'base/thread.c',
         'device/listing.c',

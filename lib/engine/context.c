@@ -226,3 +226,13 @@ int weft_engine_poll(struct weft_context *ctx, uint32_t engine)
 		return 0;
 	return (int)wf_engine_run_once(ctx->engines[engine]);
 }
+
+int weft_keys_set(struct weft_context *ctx, const char *key_file, const char *second_key_file)
+{
+	if (ctx == NULL)
+		return weft_fail(-EINVAL, "the context is NULL");
+	if (ctx->handshaker == NULL)
+		return weft_fail(-ENOKEY,
+				 "the context was opened with no key_file, and stays plain");
+	return wf_handshaker_set_keys(ctx->handshaker, key_file, second_key_file);
+}

@@ -7,8 +7,7 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
-#include "engine/engine.h"
-#include "transform/tls.h"
+#include "engine/key_file.h"
 
 struct wf_handshaker {
 	struct wf_exchanger exchanger;
@@ -20,7 +19,7 @@ struct wf_handshaker {
 	sem_t wakeups;
 	_Atomic bool stopping; /* Relaxed: a wakeup follows it. */
 	pthread_t thread;
-	pthread_mutex_t tls_lock; /* Between the thread and weft_keys_set(). */
+	pthread_mutex_t tls_lock; /* Between the thread and whoever changes the keys. */
 	struct wf_tls *tls;
 	/* The thread that opens or closes the context. */
 	uint32_t cipher_count;
@@ -78,19 +77,6 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* The caller wipes keys, whatever the result. */
-static int read_keys(const char *key_file, const char *second_key_file, struct wf_shared_keys *keys)
-{
-	if (key_file == NULL)
-		return weft_fail(-EINVAL, "key_file is NULL: a second key needs a first, and a "
-					  "context that has a key keeps one");
-	keys->count = second_key_file != NULL ? 2 : 1;
-	return wf_key_file_read(key_file, &keys->keys[0])
-		       ?: second_key_file != NULL
-			  ? wf_key_file_read(second_key_file, &keys->keys[1])
-			  : 0;
-}
-
 static int start_with(const struct wf_shared_keys *keys, struct wf_handshaker **handshaker)
 {
 	struct wf_handshaker *self = calloc(1, sizeof(*self));
@@ -122,7 +108,7 @@ int wf_handshaker_start(const struct weft_context_attr *attr, struct wf_handshak
 	if (attr->key_file == NULL && attr->second_key_file == NULL)
 		return 0;
 
-	const int error = read_keys(attr->key_file, attr->second_key_file, &keys)
+	const int error = wf_key_files_read(attr->key_file, attr->second_key_file, &keys)
 				  ?: start_with(&keys, handshaker);
 
 	explicit_bzero(&keys, sizeof(keys));
@@ -159,22 +145,16 @@ void wf_handshaker_destroy(struct wf_handshaker *handshaker)
 	free(handshaker);
 }
 
-int weft_keys_set(struct weft_context *ctx, const char *key_file, const char *second_key_file)
+int wf_handshaker_set_keys(struct wf_handshaker *handshaker, const char *key_file,
+			   const char *second_key_file)
 {
 	struct wf_shared_keys keys = {0};
-
-	if (ctx == NULL)
-		return weft_fail(-EINVAL, "the context is NULL");
-	if (ctx->handshaker == NULL)
-		return weft_fail(-ENOKEY,
-				 "the context was opened with no key_file, and stays plain");
-
-	const int error = read_keys(key_file, second_key_file, &keys);
+	const int error = wf_key_files_read(key_file, second_key_file, &keys);
 
 	if (error == 0) {
-		pthread_mutex_lock(&ctx->handshaker->tls_lock);
-		wf_tls_set_keys(ctx->handshaker->tls, &keys);
-		pthread_mutex_unlock(&ctx->handshaker->tls_lock);
+		pthread_mutex_lock(&handshaker->tls_lock);
+		wf_tls_set_keys(handshaker->tls, &keys);
+		pthread_mutex_unlock(&handshaker->tls_lock);
 	}
 	explicit_bzero(&keys, sizeof(keys));
 	return error;

@@ -13,6 +13,9 @@ struct wf_handshaker;
 int wf_handshaker_start(const struct weft_context_attr *attr, struct wf_handshaker **handshaker);
 /* Give an engine's configuration the exchanger, and a cipher of its own. False if there is none. */
 bool wf_handshaker_equip(struct wf_handshaker *handshaker, struct wf_flow_config *config);
+/* Any thread. Returns 0, or the result of weft_fail() with nothing changed. */
+int wf_handshaker_set_keys(struct wf_handshaker *handshaker, const char *key_file,
+			   const char *second_key_file);
 /* Once no engine runs any more. It touches no exchange afterwards. NULL does nothing. */
 void wf_handshaker_stop(struct wf_handshaker *handshaker);
 /* Once the engines are gone. NULL does nothing. */

@@ -44,11 +44,13 @@ struct wf_keying {
 	_Alignas(WF_CACHE_LINE) uint8_t room[WF_CACHE_LINE + WEFT_MAX_PACKET_BYTES];
 };
 
-/* keyring.c */
+/* keying.c */
 
 /* Returns false if there is no address space. */
 bool wf_keying_init(struct wf_flow_table *table);
 void wf_keying_destroy(struct wf_flow_table *table);
+
+/* keyring.c */
 
 /* Give a flow the keys that an exchange agreed on. */
 void wf_keyring_start(struct wf_flow_table *table, const struct wf_flow *flow,
@@ -80,8 +82,6 @@ static inline struct wf_keyring *wf_keyring_of(const struct wf_flow_table *table
 
 /* meeting.c */
 
-bool wf_meetings_init(struct wf_flow_table *table);
-void wf_meetings_destroy(struct wf_flow_table *table);
 /* Collect finished tasks, and send again what went unanswered. Call it when tend_ns has come. */
 void wf_meetings_tend(struct wf_flow_table *table);
 

@@ -28,37 +28,6 @@ _Static_assert(WF_HEADER_BYTES + WF_PIECE_HEADER_BYTES + WF_PIECE_BYTES + WF_TRA
 		       WEFT_MIN_PACKET_BYTES,
 	       "every path carries a sealed piece");
 
-static size_t keyring_bytes(const struct wf_flow_table *table)
-{
-	return ((size_t)table->config.max_flows + 1) * sizeof(struct wf_keyring);
-}
-
-bool wf_keying_init(struct wf_flow_table *table)
-{
-	struct wf_keying *keying = wf_reserve(sizeof(*keying));
-
-	if (keying == NULL)
-		return false;
-	table->keying = keying;
-	table->config.epoch_shift = table->config.epoch_shift ?: WF_EPOCH_SHIFT;
-	/* The cipher writes whole cache lines. */
-	keying->opened.data = keying->room + WF_CACHE_LINE - WF_HEADER_BYTES;
-	keying->keyrings = wf_reserve(keyring_bytes(table));
-	return wf_meetings_init(table) && keying->keyrings != NULL;
-}
-
-void wf_keying_destroy(struct wf_flow_table *table)
-{
-	struct wf_keying *keying = table->keying;
-
-	for (uint32_t id = 1; id <= table->flow_pool.touched; id++)
-		wf_keyring_wipe(table, &table->flows[id]);
-	wf_meetings_destroy(table);
-	wf_unreserve(keying->keyrings, keyring_bytes(table));
-	wf_unreserve(keying, sizeof(*keying));
-	table->keying = NULL;
-}
-
 WF_INLINE void set_nonce(struct wf_gcm_text *text, const struct wf_epoch_key *key,
 			 enum nonce_kind kind, uint64_t number)
 {

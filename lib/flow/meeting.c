@@ -6,21 +6,6 @@
 /* The engine looks whether a task is done, so that the exchanger never has to interrupt it. */
 #define MIN_LOOK_NS (50 * WF_US)
 
-bool wf_meetings_init(struct wf_flow_table *table)
-{
-	table->keying->tend_ns = WF_NEVER;
-	return wf_pool_init(&table->keying->meeting_pool, 2 * WF_MAX_MEETINGS,
-			    sizeof(struct wf_meeting));
-}
-
-void wf_meetings_destroy(struct wf_flow_table *table)
-{
-	for (struct wf_meeting *meeting = wf_meeting_first(table); meeting != NULL;
-	     meeting = wf_meeting_next(meeting))
-		explicit_bzero(&meeting->exchange, sizeof(meeting->exchange));
-	wf_pool_destroy(&table->keying->meeting_pool);
-}
-
 struct wf_meeting *wf_meeting_open(struct wf_flow_table *table, enum wf_meeting_role role,
 				   const struct weft_address *address)
 {

@@ -75,6 +75,7 @@ struct wf_meeting *wf_caller_find(const struct wf_flow_table *table, const struc
 /* Take a COOKIE, CHALLENGE, WELCOME or DECLINE. Returns false if it is of no use to a meeting. */
 bool wf_caller_hear(struct wf_flow_table *table, struct wf_flow *flow,
 		    const struct wf_handshake *answer, const struct weft_rx_packet *packet);
+/* Find out whether the peer still has an established flow, and fail it if not. */
 void wf_caller_doubt(struct wf_flow_table *table, struct wf_flow *flow);
 /* When it is due, and its task if any is done. */
 void wf_caller_tend(struct wf_flow_table *table, struct wf_meeting *meeting, bool has_result);

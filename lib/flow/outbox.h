@@ -40,6 +40,7 @@ void wf_outbox_destroy(struct wf_outbox *outbox);
 struct weft_tx_packet *wf_outbox_compose(struct wf_outbox *outbox, const struct weft_address *to,
 					 uint32_t data_bytes);
 
+/* Copy the packets that are left into their slots, so that they point at nothing else. */
 void wf_outbox_keep(struct wf_outbox *outbox);
 
 /* The driver took this many from packets[first] on, and no more for now. The rest are copied. */

@@ -8,8 +8,7 @@
 
 /* Each block stands alone. Nothing here allocates, or keeps any state. */
 struct wf_codec {
-	/* Compress as many of *plain_bytes as fit, and set it to how many. Returns the block's
-	 * size. */
+	/* Take as many of *plain_bytes as fit, and set it to that. Returns the block's size. */
 	uint32_t (*pack)(const uint8_t *plain, uint32_t *plain_bytes, uint8_t *block,
 			 uint32_t room_bytes);
 	/* Returns how many bytes the block held, or 0 if it is malformed or they don't fit. */

@@ -5,7 +5,10 @@
 #define WF_TLS_H
 
 #include "transform/exchange.h"
-#include "transform/key_file.h"
+
+struct wf_shared_key {
+	uint8_t bytes[32];
+};
 
 /* A context's keys, the preferred one first. */
 struct wf_shared_keys {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Why something ended. Those up to WF_CAUSE_LAST_ON_WIRE travel in packets: never renumber them. */
+/* Why something ended. All but the local ones travel in packets: never renumber them. */
 #ifndef WF_CAUSE_H
 #define WF_CAUSE_H
 
@@ -61,7 +61,6 @@
 enum wf_cause {
 #define WF_CAUSE_ENUM(name, error, text) WF_CAUSE_##name,
 	WF_CAUSES(WF_CAUSE_ENUM) WF_CAUSE_COUNT,
-	WF_CAUSE_LAST_ON_WIRE = WF_CAUSE_PEER_LACKS_KEY,
 };
 
 static inline bool wf_cause_concerns_keys(enum wf_cause cause)

@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "engine/key_file.h"
 #include "host.h"
 #include "input.h"
 #include "rig.h"
@@ -150,6 +151,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	write_to(server);
 	if (choice & 0x80) {
 		sim_host_stop(server);
+		/* It may come back with another key, or none. */
+		server->spec.keys.keys[0].bytes[0] ^= (uint8_t)(choice >> 6 & 1);
+		server->spec.keys.count = choice % 8 != 0;
 		sim_host_start(server);
 		write_to(server);
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Reading and writing key files. They bypass stdio, whose buffers nobody wipes. */
-#include "transform/key_file.h"
+#include "engine/key_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,7 +89,7 @@ static int check_private(const char *path, int fd)
 			 path, file.st_mode & ALLPERMS);
 }
 
-int wf_key_file_read(const char *path, struct wf_shared_key *key)
+static int read_key(const char *path, struct wf_shared_key *key)
 {
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char text[MAX_FILE_BYTES];
@@ -114,6 +114,18 @@ int wf_key_file_read(const char *path, struct wf_shared_key *key)
 	explicit_bzero(text, sizeof(text));
 	close(fd);
 	return error;
+}
+
+int wf_key_files_read(const char *path, const char *second_path, struct wf_shared_keys *keys)
+{
+	if (path == NULL)
+		return weft_fail(-EINVAL, "key_file is NULL: a second key needs a first, and a "
+					  "context that has a key keeps one");
+
+	const int error = read_key(path, &keys->keys[0]);
+
+	keys->count = second_path != NULL ? 2 : 1;
+	return error == 0 && second_path != NULL ? read_key(second_path, &keys->keys[1]) : error;
 }
 
 /* Returns 0 or an errno. */
