@@ -420,13 +420,20 @@ WF_INLINE void wf_flow_activate(struct wf_flow_table *table, struct wf_traffic *
 		wf_flow_enqueue(traffic, &table->active);
 }
 
-/* A record has been written. It goes now if nothing is unacknowledged or a segment is full. */
-WF_INLINE void wf_flow_written(struct wf_flow_table *table, struct wf_traffic *traffic)
+/* About half of what one system call can send. */
+#define WF_GATHER_BYTES 32768
+
+/*
+ * A record has been written. It goes now if nothing is unacknowledged or a segment is full, unless
+ * more are promised.
+ */
+WF_INLINE void wf_flow_written(struct wf_flow_table *table, struct wf_traffic *traffic, bool more)
 {
 	if (traffic->queue == &table->active)
 		return;
-	if (traffic->flight_packets == 0 || traffic->unsent != traffic->newest ||
-	    traffic->cursor == NULL)
+	if ((traffic->flight_packets == 0 || traffic->unsent != traffic->newest ||
+	     traffic->cursor == NULL) &&
+	    (!more || traffic->backlog_bytes >= WF_GATHER_BYTES))
 		wf_flow_enqueue(traffic, &table->active);
 	else if (traffic->queue == NULL)
 		wf_flow_enqueue(traffic, &table->deferred);

@@ -996,6 +996,11 @@ enum weft_request_flags {
 	/** Read: later requests may take effect before it has taken its bytes. */
 	WEFT_RELAXED = 1 << 4,
 	/**
+	 * Sends, write, atomic: more posts follow, so it may wait for the next poll or
+	 * weft_flush(). Requests that are posted one by one then share a system call.
+	 */
+	WEFT_MORE = 1 << 4,
+	/**
 	 * Plain and multi-message receives: a message that is longer than the whole
 	 * buffer is cut short as #WEFT_OP_RECV_TAGGED describes, and its send succeeds.
 	 */
@@ -1112,7 +1117,7 @@ struct weft_completion {
  * reserves its completion.
  *
  * A request leaves at once if nothing to its peer is unacknowledged; otherwise
- * with a full packet, the next poll or weft_flush().
+ * with a full packet, the next poll or weft_flush(). See also #WEFT_MORE.
  *
  * @return How many were posted. If that is fewer than count, posting the next
  *         one tells why. If the first is refused, nothing has changed:

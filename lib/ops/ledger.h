@@ -75,10 +75,12 @@ void wf_request_capture_fully(struct weft_request *request, union wf_captured *c
 WF_INLINE unsigned wf_plain_flags(unsigned op)
 {
 	if (op == WEFT_OP_SEND_TAGGED)
-		return WEFT_QUIET | WEFT_INLINE | WEFT_IMMEDIATE;
+		return WEFT_QUIET | WEFT_MORE | WEFT_INLINE | WEFT_IMMEDIATE;
 	if (op == WEFT_OP_RECV)
 		return WEFT_TRUNCATE;
-	return op == WEFT_OP_RECV_TAGGED ? 0 : WEFT_QUIET;
+	if (op == WEFT_OP_RECV_TAGGED)
+		return 0;
+	return op == WEFT_OP_READ ? WEFT_QUIET : WEFT_QUIET | WEFT_MORE;
 }
 
 WF_INLINE bool wf_plain_is_inline(const struct weft_request *request, unsigned op)

@@ -96,7 +96,8 @@ WF_INLINE void submit_request(struct wf_node *node, struct wf_client *client, st
 		   wf_emit(node, peer, qp, busy, work, plain ? request : &work->request, op,
 			   plain) &&
 		   work->state != WF_WORK_SENDING)) {
-		wf_flow_written(&node->flows, &peer->traffic);
+		wf_flow_written(&node->flows, &peer->traffic,
+				op != WEFT_OP_READ && request->flags & WEFT_MORE);
 	} else if (busy->cursor == NULL) {
 		busy->cursor = work;
 		wf_schedule(node, busy);

@@ -140,6 +140,28 @@ TEST(quiet_requests_give_their_slots_back_with_no_completion)
 	EXPECT_NOTHING(p.client);
 }
 
+TEST(requests_that_promise_more_leave_with_the_next_poll)
+{
+	enum {
+		COUNT = 400,
+		BYTES = 100
+	};
+	struct pair p = pair_open();
+	const uint8_t *data = noise((size_t)COUNT * BYTES);
+	uint8_t *landed = blank((size_t)COUNT * BYTES);
+
+	for (size_t i = 0; i < COUNT; i++)
+		POST(p.server, RECV(landed + i * BYTES, BYTES), .id = i);
+	CHECK_WORKS(pair_beside(p));
+	for (size_t i = 0; i < COUNT; i++)
+		POST(p.client, SEND(data + i * BYTES, BYTES), .id = i, .flags = WEFT_MORE);
+	for (size_t i = 0; i < COUNT; i++) {
+		EXPECT(p.client, WEFT_OP_SEND, i, 0);
+		EXPECT(p.server, WEFT_OP_RECV, i, 0);
+	}
+	CHECK_BYTES(landed, data, (size_t)COUNT * BYTES);
+}
+
 TEST(one_post_takes_requests_and_receives_for_several_qps)
 {
 	struct pair a = pair_open();

@@ -310,7 +310,7 @@ TEST(a_draining_close_waits_for_a_long_message_and_its_receiver_may_close_at_onc
 TEST(an_abort_in_the_middle_of_a_pull_ends_both_sides)
 {
 	struct pair p = pair_open();
-	const size_t bytes = 512 * MIB;
+	const size_t bytes = WEFT_MAX_MESSAGE_BYTES;
 	uint8_t *data = untouched(bytes);
 	uint8_t *landed = untouched(bytes);
 
