@@ -3,41 +3,67 @@
 /* From Weft's completions to libfabric's queues and counters. */
 #include "post.h"
 
-static bool is_full(const struct wfi_cq *cq)
+static size_t room_in(const struct wfi_cq *cq)
 {
-	return cq != NULL && cq->tail - cq->head > cq->mask;
+	return cq->mask + 1 - (cq->tail - cq->head);
 }
 
-static struct wfi_cq_entry *append(struct wfi_cq *cq, const struct weft_completion *completion,
-				   void *context, uint64_t flags)
+/* The operations of an endpoint that is closing end unreported. */
+static bool reports(const struct wfi_direction *direction)
 {
-	const struct wfi_peer *peer = completion->context;
+	return direction->cq != NULL && direction->endpoint->state != WFI_CLOSING;
+}
+
+static bool is_full(const struct wfi_direction *direction)
+{
+	return reports(direction) && room_in(direction->cq) == 0;
+}
+
+/* A kept message may be from a peer that has since been given another address. */
+static fi_addr_t source_of(const struct weft_completion *completion)
+{
+	struct wfi_peer *peer = wfi_peer_of(completion->context);
+
+	return peer != NULL && wfi_peer_context(peer) == completion->context ? peer->fi_addr
+									     : FI_ADDR_NOTAVAIL;
+}
+
+/*
+ * What only arrivals have is zero in other completions. A struct's assignment would go by way of
+ * the stack, in stores that are too narrow to be forwarded to its loads.
+ */
+WFI_INLINE void fill(struct wfi_cq_entry *entry, const struct weft_completion *completion,
+		     void *context, uint64_t flags, bool names_source)
+{
+	entry->entry.op_context = context;
+	entry->entry.flags = flags | (completion->flags & WEFT_IMMEDIATE ? FI_REMOTE_CQ_DATA : 0);
+	entry->entry.len = completion->length_bytes;
+	entry->entry.buf = completion->buffer;
+	entry->entry.data = completion->immediate;
+	entry->entry.tag = completion->tag;
+	entry->source = names_source ? source_of(completion) : FI_ADDR_NOTAVAIL;
+	entry->overflow_bytes = 0;
+	entry->error = 0;
+}
+
+static struct wfi_cq_entry *append(const struct wfi_direction *direction,
+				   const struct weft_completion *completion, void *context,
+				   uint64_t flags)
+{
+	struct wfi_cq *cq = direction->cq;
 	struct wfi_cq_entry *entry = &cq->entries[cq->tail++ & cq->mask];
 
-	*entry = (struct wfi_cq_entry){
-		.entry = {.op_context = context, .flags = flags},
-		.source = FI_ADDR_NOTAVAIL,
-	};
-	if (flags & (FI_RECV | FI_REMOTE_WRITE)) {
-		entry->entry.len = completion->length_bytes;
-		entry->entry.buf = completion->buffer;
-		entry->entry.tag = flags & FI_TAGGED ? completion->tag : 0;
-		if (completion->flags & WEFT_IMMEDIATE) {
-			entry->entry.flags |= FI_REMOTE_CQ_DATA;
-			entry->entry.data = completion->immediate;
-		}
-		if (peer != NULL)
-			entry->source = peer->fi_addr;
-	}
+	fill(entry, completion, context, flags & ~WFI_PROBING, direction->names_source);
 	wfi_wake(&cq->base);
 	return entry;
 }
 
-static void count(const struct wfi_endpoint *endpoint, uint64_t flags, bool succeeded)
+static void count(const struct wfi_operation *operation, bool succeeded)
 {
-	struct wfi_counter *counter = endpoint->counters[wfi_counted(flags)];
+	struct wfi_counter *counter =
+		operation->direction->endpoint->counters[wfi_counted(operation->flags)];
 
-	if (counter == NULL || flags & FI_PEEK)
+	if (counter == NULL || operation->flags & FI_PEEK)
 		return;
 	counter->successes += succeeded;
 	counter->errors += !succeeded;
@@ -45,14 +71,21 @@ static void count(const struct wfi_endpoint *endpoint, uint64_t flags, bool succ
 	wfi_wake(&counter->base);
 }
 
-/* What an operation keeps among its flags that is not for its completion. */
-#define PRIVATE_FLAGS (FI_COMPLETION | FI_PEEK | FI_CLAIM | FI_DISCARD)
-
-static void report_failure(struct wfi_cq *cq, const struct wfi_operation *operation,
-			   const struct weft_completion *completion)
+/* Only the completion that gives a multi-receive buffer back says FI_MULTI_RECV. */
+static uint64_t flags_of(const struct wfi_operation *operation,
+			 const struct weft_completion *completion)
 {
-	const struct wfi_port *port = operation->endpoint->port;
-	const struct wfi_peer *peer = completion->context;
+	if (completion->op != WEFT_OP_RECV_MULTI)
+		return operation->flags & ~FI_MULTI_RECV;
+	return completion->status == 0 && operation->verdict == 0 ? FI_MULTI_RECV
+								  : operation->flags;
+}
+
+static void report_failure(const struct wfi_operation *operation,
+			   const struct weft_completion *completion, int error)
+{
+	const struct wfi_port *port = operation->direction->endpoint->port;
+	const struct wfi_peer *peer = wfi_peer_of(completion->context);
 	char words[WFI_ERROR_BYTES];
 
 	/*
@@ -61,112 +94,127 @@ static void report_failure(struct wfi_cq *cq, const struct wfi_operation *operat
 	 */
 	if (!(operation->flags & FI_RECV) && peer != NULL && completion->qp == peer->qp)
 		weft_resume(port->channel, completion->qp);
-	count(operation->endpoint, operation->flags, false);
-	if (cq == NULL)
+	count(operation, false);
+	if (!reports(operation->direction))
 		return;
 
-	struct wfi_cq_entry *entry =
-		append(cq, completion, operation->context, operation->flags & ~PRIVATE_FLAGS);
+	struct wfi_cq_entry *entry = append(operation->direction, completion, operation->context,
+					    flags_of(operation, completion));
 
-	entry->error = operation->verdict ?: -completion->status;
-	if (completion->status == -EMSGSIZE) {
+	entry->error = error;
+	entry->words = NULL;
+	if (error == EMSGSIZE && operation->flags & FI_RECV) {
 		entry->error = FI_ETRUNC;
-		if (operation->flags & FI_RECV) {
-			entry->entry.len = operation->length_bytes;
-			entry->overflow_bytes = completion->length_bytes - operation->length_bytes;
-		}
+		entry->entry.len = operation->length_bytes;
+		entry->overflow_bytes = completion->length_bytes - operation->length_bytes;
+	} else {
+		entry->entry.data = entry->entry.tag = 0;
 	}
-	if (operation->verdict == 0 && completion->status != -ENOMSG)
+	/* Programs poll with peeks that find nothing, so those get no words of their own. */
+	if (error == -completion->status && error != ENOMSG)
 		entry->words = strdup(weft_describe(port->ctx, completion, words, sizeof(words)));
 }
 
-/* Returns true if the operation goes on, to throw away the message that it has claimed. */
-static bool on_claimed(const struct wfi_operation *operation,
-		       const struct weft_completion *completion)
+static void report_success(const struct wfi_operation *operation,
+			   const struct weft_completion *completion)
 {
-	const struct weft_request discard = {
+	const bool gives_back = completion->op == WEFT_OP_RECV_MULTI;
+	const bool reported = reports(operation->direction);
+
+	if (reported && completion->op == WEFT_OP_CLAIM)
+		memcpy(operation->context, &completion->claim, sizeof(completion->claim));
+	if (reported && (gives_back || operation->wants_completion))
+		append(operation->direction, completion, operation->context,
+		       flags_of(operation, completion));
+	if (!gives_back)
+		count(operation, true);
+}
+
+/* 0, or the error with which a completion ends an operation or one of its messages. */
+static int error_of(const struct wfi_operation *operation, const struct weft_completion *completion)
+{
+	if (completion->status == -EMSGSIZE && operation->flags & FI_DISCARD)
+		return 0;
+	return operation->verdict != 0 && !(completion->flags & WEFT_MULTI) ? operation->verdict
+									    : -completion->status;
+}
+
+/* Go on to throw away the message that an operation has claimed. Returns 0 or an error. */
+static int discard(const struct wfi_operation *operation, const struct weft_completion *completion)
+{
+	const struct wfi_endpoint *endpoint = operation->direction->endpoint;
+	const struct weft_request request = {
 		.id = completion->id,
-		.qp = operation->endpoint->receives,
+		.qp = endpoint->receives,
 		.op = WEFT_OP_RECV_CLAIMED,
 		.claim = completion->claim,
 	};
+	const int posted = weft_post(endpoint->port->channel, &request, 1);
 
-	/* The claim's own slot has just come free. */
-	if (operation->flags & FI_DISCARD)
-		return weft_post(operation->endpoint->port->channel, &discard, 1) == 1;
-	memcpy(operation->context, &completion->claim, sizeof(completion->claim));
-	return false;
+	return posted < 0 ? -posted : 0;
 }
 
-static struct wfi_cq *queue_of(const struct wfi_endpoint *endpoint, bool receives)
+WFI_INLINE void end(struct wfi_direction *direction, struct wfi_operation *operation,
+		    const struct weft_completion *completion)
 {
-	if (endpoint->state == WFI_CLOSING)
-		return NULL;
-	return receives ? endpoint->rx.cq : endpoint->tx.cq;
+	if (completion->op == WEFT_OP_SEND_TAGGED)
+		operation->peer->tagged_sends--;
+	wfi_operation_give(direction, operation);
 }
 
 /* These return false if the completion has to wait for room. */
 
-static bool on_ending(const struct weft_completion *completion)
+static bool on_ending(struct wfi_operation *operation, const struct weft_completion *completion)
 {
-	struct wfi_operation *operation = wfi_operation_of(completion->id);
-	struct wfi_endpoint *endpoint = operation->endpoint;
-	uint64_t flags = operation->flags;
-	struct wfi_cq *cq = queue_of(endpoint, flags & FI_RECV);
-	const bool succeeded =
-		completion->status == 0 || (completion->status == -EMSGSIZE && flags & FI_DISCARD);
+	int error = error_of(operation, completion);
 
-	if (is_full(cq))
+	if (is_full(operation->direction))
 		return false;
-	if (!succeeded) {
-		report_failure(cq, operation, completion);
-	} else if (completion->op == WEFT_OP_RECV_MULTI) {
-		if (cq != NULL)
-			append(cq, completion, operation->context, FI_MULTI_RECV);
-	} else {
-		if (completion->op == WEFT_OP_CLAIM && cq != NULL &&
-		    on_claimed(operation, completion))
+	if (error == 0 && completion->op == WEFT_OP_CLAIM && operation->flags & FI_DISCARD &&
+	    operation->direction->endpoint->state != WFI_CLOSING) {
+		error = discard(operation, completion);
+		if (error == 0)
 			return true;
-		if (flags & FI_COMPLETION && cq != NULL)
-			append(cq, completion, operation->context,
-			       flags & ~(PRIVATE_FLAGS | FI_MULTI_RECV));
-		count(endpoint, flags, true);
 	}
-	if (completion->flags & WEFT_MULTI)
-		return true;
-	if (completion->op == WEFT_OP_SEND_TAGGED)
-		operation->peer->tagged_sends--;
+	if (error == 0)
+		report_success(operation, completion);
+	else
+		report_failure(operation, completion, error);
 	if (operation->bounce != NULL)
-		wfi_bounce_end(operation->bounce, succeeded);
-	wfi_operation_give(endpoint, operation);
+		wfi_bounce_end(operation->bounce, error == 0);
+	if (!(completion->flags & WEFT_MULTI))
+		end(operation->direction, operation, completion);
 	return true;
 }
 
 /* An injection that nothing counts has no operation, and ends only if it fails. */
 static bool on_quiet_failure(const struct weft_completion *completion)
 {
-	const struct wfi_peer *peer = wfi_quiet_peer_of(completion->id);
-	struct wfi_operation operation = {.endpoint = peer->endpoint};
-	struct wfi_cq *cq = queue_of(peer->endpoint, false);
+	static const uint64_t flags[] = {
+		[WEFT_OP_SEND] = FI_SEND | FI_MSG,
+		[WEFT_OP_SEND_TAGGED] = FI_SEND | FI_TAGGED,
+		[WEFT_OP_WRITE] = FI_WRITE | FI_RMA,
+		[WEFT_OP_ATOMIC] = FI_WRITE | FI_ATOMIC,
+	};
+	const struct wfi_operation operation = {
+		.flags = flags[completion->op],
+		.direction = &wfi_quiet_peer_of(completion->id)->endpoint->tx,
+	};
 
-	if (is_full(cq))
+	if (is_full(operation.direction))
 		return false;
-	if (completion->op == WEFT_OP_SEND || completion->op == WEFT_OP_SEND_TAGGED)
-		operation.flags = FI_SEND | (completion->op == WEFT_OP_SEND ? FI_MSG : FI_TAGGED);
-	else
-		operation.flags = FI_WRITE | (completion->op == WEFT_OP_WRITE ? FI_RMA : FI_ATOMIC);
-	report_failure(cq, &operation, completion);
+	report_failure(&operation, completion, -completion->status);
 	return true;
 }
 
 static bool on_written(const struct wfi_peer *peer, const struct weft_completion *completion)
 {
-	struct wfi_cq *cq = queue_of(peer->endpoint, true);
+	const struct wfi_direction *rx = &peer->endpoint->rx;
 
-	if (is_full(cq))
+	if (is_full(rx))
 		return false;
-	if (cq != NULL)
-		append(cq, completion, NULL, FI_RMA | FI_REMOTE_WRITE);
+	if (reports(rx))
+		append(rx, completion, NULL, FI_RMA | FI_REMOTE_WRITE);
 	return true;
 }
 
@@ -182,7 +230,7 @@ static void on_request(const struct wfi_port *port, const struct weft_completion
 
 static bool on_event(const struct wfi_port *port, const struct weft_completion *event)
 {
-	struct wfi_peer *peer = event->context;
+	struct wfi_peer *peer = wfi_peer_of(event->context);
 	char words[WFI_ERROR_BYTES];
 
 	if (event->op == WEFT_EVENT_REQUEST)
@@ -205,12 +253,49 @@ static bool deliver(const struct wfi_port *port, const struct weft_completion *c
 {
 	if (completion->op >= WEFT_EVENT_WRITTEN)
 		return on_event(port, completion);
-	return completion->id & WFI_QUIET_ID ? on_quiet_failure(completion) : on_ending(completion);
+	if (completion->id & WFI_QUIET_ID)
+		return on_quiet_failure(completion);
+	return on_ending(wfi_operation_of(completion->id), completion);
+}
+
+/* The direction of an operation that has succeeded and needs only an entry; else NULL. */
+WFI_INLINE struct wfi_direction *plain_direction(const struct weft_completion *completion)
+{
+	if (completion->status != 0 || completion->op >= WEFT_EVENT_WRITTEN)
+		return NULL;
+	return wfi_operation_of(completion->id)->plain;
+}
+
+/* Deliver a run of those, with their queue's state in registers. Returns the first that it left. */
+static const struct weft_completion *deliver_plain(const struct weft_completion *next,
+						   const struct weft_completion *last)
+{
+	struct wfi_direction *direction = plain_direction(next);
+
+	if (direction == NULL || !reports(direction))
+		return next;
+
+	struct wfi_cq *cq = direction->cq;
+	const size_t slot = cq->tail & cq->mask;
+	const bool names_source = direction->names_source;
+	struct wfi_cq_entry *entry = &cq->entries[slot];
+
+	last = next + MIN((size_t)(last - next), MIN(room_in(cq), cq->mask + 1 - slot));
+	for (; next != last && plain_direction(next) == direction; next++) {
+		struct wfi_operation *operation = wfi_operation_of(next->id);
+
+		fill(entry++, next, operation->context, operation->flags, names_source);
+		end(direction, operation, next);
+	}
+	cq->tail += (size_t)(entry - &cq->entries[slot]);
+	wfi_wake(&cq->base);
+	return next;
 }
 
 int wfi_port_progress(struct wfi_port *port)
 {
 	port->polls++;
+	port->run = 0;
 	if (port->delivered == port->polled) {
 		port->polled = weft_poll(port->channel, port->batch, WFI_BATCH);
 		port->delivered = 0;
@@ -218,10 +303,17 @@ int wfi_port_progress(struct wfi_port *port)
 		weft_poll(port->channel, NULL, 0);
 	}
 
-	const int first = port->delivered;
+	const struct weft_completion *const first = &port->batch[port->delivered];
+	const struct weft_completion *const last = &port->batch[port->polled];
+	const struct weft_completion *next = first;
 
-	for (; port->delivered < port->polled; port->delivered++)
-		if (!deliver(port, &port->batch[port->delivered]))
-			return port->delivered - first ?: -FI_EBUSY;
-	return port->polled - first;
+	while (next != last) {
+		const struct weft_completion *rest = deliver_plain(next, last);
+
+		if (rest == next && !deliver(port, rest++))
+			break;
+		next = rest;
+	}
+	port->delivered = (int)(next - port->batch);
+	return next == first && next != last ? -FI_EBUSY : (int)(next - first);
 }

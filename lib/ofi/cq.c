@@ -32,11 +32,8 @@ static inline size_t copy_out(const struct wfi_cq *cq, uint8_t *to, size_t entry
 {
 	size_t count = 0;
 
-	for (; count < max; count++) {
-		const struct wfi_cq_entry *entry = &cq->entries[(cq->head + count) & cq->mask];
-
-		if (entry->error != 0)
-			break;
+	for (const struct wfi_cq_entry *entry = &cq->entries[cq->head & cq->mask];
+	     count < max && entry->error == 0; count++, entry++) {
 		memcpy(to + count * entry_bytes, &entry->entry, entry_bytes);
 		if (sources != NULL)
 			sources[count] = entry->source;
@@ -44,16 +41,28 @@ static inline size_t copy_out(const struct wfi_cq *cq, uint8_t *to, size_t entry
 	return count;
 }
 
+/*
+ * Programs read until the queue is empty, and only then answer. A poll for that last read would
+ * send an acknowledgement that the answer could have carried.
+ */
+static bool has_just_emptied(struct wfi_cq *cq)
+{
+	const bool was_read = cq->was_read;
+
+	cq->was_read = false;
+	return was_read;
+}
+
 static ssize_t take(struct wfi_cq *cq, void *to, size_t max, fi_addr_t *sources)
 {
-	if (cq->head == cq->tail || max == 0)
+	if (max == 0 || (cq->head == cq->tail && !has_just_emptied(cq)))
 		wfi_progress(&cq->base);
 	if (cq->head == cq->tail)
 		return -FI_EAGAIN;
 	if (cq->entries[cq->head & cq->mask].error != 0)
 		return -FI_EAVAIL;
 
-	size_t count = MIN(max, cq->tail - cq->head);
+	size_t count = MIN(max, MIN(cq->tail - cq->head, cq->mask + 1 - (cq->head & cq->mask)));
 
 	if (cq->format == FI_CQ_FORMAT_TAGGED)
 		count = copy_out(cq, to, sizeof(struct fi_cq_tagged_entry), count, sources);
@@ -64,6 +73,7 @@ static ssize_t take(struct wfi_cq *cq, void *to, size_t max, fi_addr_t *sources)
 	else
 		count = copy_out(cq, to, sizeof(struct fi_cq_entry), count, sources);
 	advance(cq, count);
+	cq->was_read = true;
 	return (ssize_t)count;
 }
 
@@ -146,7 +156,8 @@ static int cq_close(struct fid *fid)
 	if (error != 0)
 		return error;
 	for (size_t i = cq->head; i != cq->tail; i++)
-		free(cq->entries[i & cq->mask].words);
+		if (cq->entries[i & cq->mask].error != 0)
+			free(cq->entries[i & cq->mask].words);
 	free(cq->entries);
 	free(cq);
 	return 0;

@@ -2,7 +2,6 @@
 
 /* An active endpoint's life: binding, enabling, options and closing. */
 #include <poll.h>
-#include <search.h>
 
 #include "unsupported.h"
 
@@ -26,8 +25,7 @@ int wfi_endpoint_place(struct wfi_endpoint *endpoint)
 {
 	if (endpoint->port != NULL)
 		return 0;
-	return wfi_port_open(endpoint->info, 1, endpoint->lock, endpoint->domain->auto_progress,
-			     &endpoint->port);
+	return wfi_port_for(endpoint->domain, endpoint->info, &endpoint->port);
 }
 
 static void unwatch(const struct wfi_endpoint *endpoint, int feeds)
@@ -195,7 +193,7 @@ static int wind_down(struct wfi_endpoint *endpoint)
 		weft_listen_stop(port->channel);
 	}
 	wfi_peer_close(&endpoint->sole_peer);
-	for (struct wfi_peer *at = LIST_FIRST(&endpoint->peers); at; at = LIST_NEXT(at, link))
+	for (struct wfi_peer *at = TAILQ_FIRST(&endpoint->peers); at; at = TAILQ_NEXT(at, link))
 		wfi_peer_close(at);
 	while (error == 0 && endpoint->open_qps != 0)
 		error = await_closing(port);
@@ -224,6 +222,7 @@ static int detach(struct wfi_endpoint *endpoint)
 		wfi_eq_forget(endpoint->eq, &endpoint->fid.fid);
 	if (endpoint->av != NULL)
 		LIST_REMOVE(endpoint, in_av);
+	endpoint->domain->endpoints--;
 	endpoint->domain->users--;
 	return 0;
 }
@@ -231,10 +230,10 @@ static int detach(struct wfi_endpoint *endpoint)
 static void destroy(struct wfi_endpoint *endpoint)
 {
 	wfi_port_release(endpoint->port);
-	tdestroy(endpoint->peer_tree, free);
+	wfi_peers_free(endpoint);
 	fi_freeinfo(endpoint->info);
-	free(endpoint->peer_by_fi_addr);
-	free(endpoint->operations);
+	free(endpoint->tx.operations);
+	free(endpoint->rx.operations);
 	free(endpoint);
 }
 
@@ -245,25 +244,6 @@ static int endpoint_close(struct fid *fid)
 	if (error == 0)
 		destroy(WFI_OBJECT(endpoint, fid));
 	return error;
-}
-
-/* An operation that has started completes as if nobody had asked. */
-static ssize_t endpoint_cancel(fid_t fid, void *context)
-{
-	const struct wfi_endpoint *endpoint = WFI_OBJECT(endpoint, fid);
-	WFI_HOLD(endpoint->lock);
-
-	for (size_t i = 0; i < endpoint->operations_used; i++) {
-		const struct wfi_operation *operation = &endpoint->operations[i];
-
-		if (operation->flags != 0 && operation->context == context &&
-		    weft_cancel(endpoint->port->channel,
-				operation->flags & FI_RECV ? endpoint->receives
-							   : operation->peer->qp,
-				(uintptr_t)operation) == 0)
-			break;
-	}
-	return 0;
 }
 
 static int give_size(size_t size, void *value, size_t *bytes)
@@ -306,7 +286,7 @@ static struct fi_ops endpoint_fid_ops =
 
 static struct fi_ops_ep endpoint_ops = {
 	.size = sizeof(endpoint_ops),
-	.cancel = endpoint_cancel,
+	.cancel = wfi_cancel,
 	.getopt = endpoint_get_option,
 	.setopt = endpoint_set_option,
 	.tx_ctx = wfi_no_tx_context,
@@ -317,13 +297,33 @@ static struct fi_ops_ep endpoint_ops = {
 
 static int attach(struct wfi_endpoint *endpoint, struct fid *handle)
 {
+	struct wfi_domain *domain = endpoint->domain;
 	WFI_HOLD(endpoint->lock);
+
+	if (domain->has_one_port && domain->endpoints != 0) {
+		FI_WARN(&wfi_provider, FI_LOG_EP_CTRL,
+			"with RMA or atomics, a second endpoint in a domain needs "
+			"FI_MR_ENDPOINT\n");
+		return -FI_ENOSPC;
+	}
+
 	const int error = handle != NULL && endpoint->is_connected_type
 				  ? wfi_listener_hand_over(handle, endpoint)
 				  : 0;
 
-	endpoint->domain->users += error == 0;
+	domain->endpoints += error == 0;
+	domain->users += error == 0;
 	return error;
+}
+
+static struct wfi_direction direction_of(struct wfi_endpoint *endpoint, uint64_t flags, size_t size)
+{
+	return (struct wfi_direction){
+		.endpoint = endpoint,
+		.flags = flags,
+		.operations = calloc(size, sizeof(struct wfi_operation)),
+		.max_operations = size,
+	};
 }
 
 int wfi_endpoint_open(struct fid_domain *owner, struct fi_info *info, struct fid_ep **fid,
@@ -331,8 +331,7 @@ int wfi_endpoint_open(struct fid_domain *owner, struct fi_info *info, struct fid
 {
 	struct wfi_domain *domain = WFI_OBJECT(domain, owner);
 
-	if (info == NULL || info->ep_attr == NULL || info->tx_attr == NULL ||
-	    info->rx_attr == NULL ||
+	if (!wfi_info_is_whole(info) ||
 	    info->ep_attr->type != (domain->lock == &domain->fabric->lock ? FI_EP_MSG : FI_EP_RDM))
 		return -FI_EINVAL;
 
@@ -356,15 +355,16 @@ int wfi_endpoint_open(struct fid_domain *owner, struct fi_info *info, struct fid
 		.directs_receives =
 			info->ep_attr->type == FI_EP_RDM && info->caps & FI_DIRECTED_RECV,
 		.min_multi_receive_bytes = DEFAULT_MIN_MULTI_RECEIVE_BYTES,
-		.tx.flags = info->tx_attr->op_flags,
-		.rx.flags = info->rx_attr->op_flags,
-		.max_operations = 2 * MIN(info->tx_attr->size, WFI_MAX_TX_SIZE) +
-				  MIN(info->rx_attr->size, WFI_MAX_RX_SIZE) + WFI_BATCH,
+		.tx = direction_of(endpoint, info->tx_attr->op_flags, wfi_request_depth(info)),
+		.rx = direction_of(endpoint, info->rx_attr->op_flags, wfi_receive_depth(info)),
+		.max_peers = wfi_number_parameter("max_peers", WFI_DEFAULT_MAX_PEERS),
 		.sole_peer = {.endpoint = endpoint, .fi_addr = FI_ADDR_NOTAVAIL},
 	};
-	endpoint->operations = calloc(endpoint->max_operations, sizeof(*endpoint->operations));
+	endpoint->rx.names_source = info->caps & FI_SOURCE;
+	TAILQ_INIT(&endpoint->peers);
 
-	const int error = endpoint->info != NULL && endpoint->operations != NULL
+	const int error = endpoint->info != NULL && endpoint->tx.operations != NULL &&
+					  endpoint->rx.operations != NULL
 				  ? attach(endpoint, info->handle)
 				  : -FI_ENOMEM;
 

@@ -1,16 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Fabrics and domains, which hold only locks and settings. */
+/* Fabrics and domains, which hold locks and settings. */
 #include "unsupported.h"
+
+static bool detach(const struct wfi_domain *domain)
+{
+	WFI_HOLD(&domain->fabric->lock);
+
+	domain->fabric->users -= domain->users == 0;
+	return domain->users == 0;
+}
 
 static int domain_close(struct fid *fid)
 {
 	struct wfi_domain *domain = WFI_OBJECT(domain, fid);
-	WFI_HOLD(&domain->fabric->lock);
 
-	if (domain->users != 0)
+	if (!detach(domain))
 		return -FI_EBUSY;
-	domain->fabric->users--;
+	wfi_port_release(domain->port);
+	fi_freeinfo(domain->info);
 	free(domain);
 	return 0;
 }
@@ -35,22 +43,28 @@ static struct fi_ops_domain domain_ops = {
 static int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
 		       void *context)
 {
-	if (info == NULL || info->domain_attr == NULL || info->ep_attr == NULL)
+	if (!wfi_info_is_whole(info))
 		return -FI_EINVAL;
 
 	const struct fi_domain_attr *attr = info->domain_attr;
 	struct wfi_domain *domain = malloc(sizeof(*domain));
+	struct fi_info *copy = fi_dupinfo(info);
 
-	if (domain == NULL)
+	if (domain == NULL || copy == NULL) {
+		fi_freeinfo(copy);
+		free(domain);
 		return -FI_ENOMEM;
+	}
 	*domain = (struct wfi_domain){
 		.fid = {{FI_CLASS_DOMAIN, context, &domain_fid_ops}, &domain_ops, &wfi_mr_ops},
 		.fabric = WFI_OBJECT(fabric, fabric),
 		.own_lock = PTHREAD_MUTEX_INITIALIZER,
 		.family = info->addr_format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_INET,
 		.mr_mode = attr->mr_mode,
-		.auto_progress = attr->data_progress == FI_PROGRESS_AUTO ||
-				 attr->control_progress == FI_PROGRESS_AUTO,
+		.auto_progress = wfi_wants_auto_progress(attr),
+		.has_one_port = info->ep_attr->type != FI_EP_MSG &&
+				wfi_needs_one_port(info->caps, attr->mr_mode),
+		.info = copy,
 	};
 	if (info->ep_attr->type == FI_EP_MSG)
 		domain->lock = &domain->fabric->lock;

@@ -175,7 +175,7 @@ static int add_type(struct search *search, enum fi_ep_type type)
 	struct ifaddrs *interfaces;
 	int error = 0;
 
-	if (strncmp(search->device, "udp", 3) == 0 && getifaddrs(&interfaces) == 0) {
+	if (wfi_uses_sockets() && getifaddrs(&interfaces) == 0) {
 		for (int rank = 0; rank < RANKS; rank++)
 			for (const struct ifaddrs *at = interfaces; at != NULL; at = at->ifa_next)
 				error = error ?: add_interface(search, type, at, rank);
@@ -195,7 +195,7 @@ int wfi_getinfo(uint32_t version, const char *node, const char *service, uint64_
 	struct fi_info *first = NULL;
 	struct search search = {
 		.hints = hints,
-		.device = wfi_text_parameter("device") ?: "udp",
+		.device = wfi_device(),
 		.tail = &first,
 	};
 

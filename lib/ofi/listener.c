@@ -4,8 +4,7 @@
 #include "unsupported.h"
 
 enum {
-	/* Accepted endpoints share their listener's channel, with room for this many full queues.
-	 */
+	/* Accepted endpoints share their listener's channel, which holds this many full queues. */
 	FULL_ENDPOINTS = 16
 };
 
@@ -56,16 +55,13 @@ static struct fi_ops request_fid_ops = WFI_FID_OPS(request_close, wfi_no_bind, w
 static bool announce(struct wfi_listener *listener, struct wfi_request *request,
 		     struct fi_info *info, const struct weft_completion *event)
 {
-	struct weft_qp_info path = {.struct_bytes = sizeof(path)};
-
 	*request = (struct wfi_request){
 		.fid = {FI_CLASS_CONNREQ, NULL, &request_fid_ops},
 		.port = listener->port,
 		.qp = event->qp,
 	};
 	info->handle = &request->fid;
-	return weft_qp_query(listener->port->channel, event->qp, &path) == 0 &&
-	       wfi_address_parse(path.peer, &request->peer) == 0 &&
+	return wfi_port_peer(listener->port, event->qp, &request->peer) &&
 	       wfi_address_store(&request->peer, &info->dest_addr, &info->dest_addrlen) &&
 	       wfi_address_store(&listener->port->address, &info->src_addr, &info->src_addrlen) &&
 	       wfi_eq_report(listener->eq, FI_CONNREQ, 0, &listener->fid.fid, info, event->buffer,
@@ -88,14 +84,10 @@ void wfi_listener_on_request(struct wfi_listener *listener, const struct weft_co
 
 static int place(struct wfi_listener *listener)
 {
-	const struct fi_domain_attr *attr = listener->info->domain_attr;
-
 	if (listener->port != NULL)
 		return 0;
 	return wfi_port_open(listener->info, FULL_ENDPOINTS, &listener->fabric->lock,
-			     attr->data_progress == FI_PROGRESS_AUTO ||
-				     attr->control_progress == FI_PROGRESS_AUTO,
-			     &listener->port);
+			     wfi_wants_auto_progress(listener->info->domain_attr), &listener->port);
 }
 
 int wfi_listener_hand_over(struct fid *handle, struct wfi_endpoint *endpoint)
@@ -244,8 +236,7 @@ static struct fi_ops_cm listener_cm_ops = {
 int wfi_listener_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **fid,
 		      void *context)
 {
-	if (info == NULL || info->domain_attr == NULL || info->tx_attr == NULL ||
-	    info->rx_attr == NULL)
+	if (!wfi_info_is_whole(info))
 		return -FI_EINVAL;
 
 	struct wfi_listener *listener = malloc(sizeof(*listener));

@@ -25,7 +25,7 @@ WFI_INLINE ssize_t receive_any(struct fid_ep *fid, uint64_t kind, struct weft_re
 			       uint64_t flags)
 {
 	struct wfi_endpoint *endpoint = WFI_OBJECT(endpoint, fid);
-	struct wfi_operation record = {.context = context};
+	struct wfi_operation record = {.context = context, .flags = kind | FI_RECV};
 	int error = wfi_set_buffers(request, iov, count);
 	WFI_HOLD(endpoint->lock);
 
@@ -37,14 +37,13 @@ WFI_INLINE ssize_t receive_any(struct fid_ep *fid, uint64_t kind, struct weft_re
 		return error;
 	request->qp = endpoint->receives;
 	if (request->op != WEFT_OP_RECV_MULTI)
-		request->from = record.peer;
+		request->from = record.peer != NULL ? wfi_peer_context(record.peer) : NULL;
 	else if (record.peer == NULL)
 		request->min_free_bytes = endpoint->min_multi_receive_bytes;
 	else
 		return -FI_EOPNOTSUPP;
-	record.flags = kind | FI_RECV | ((flags | endpoint->rx.forced) & FI_COMPLETION);
-	record.length_bytes = request->length_bytes;
-	return wfi_post(endpoint, request, &record);
+	return wfi_start(endpoint, &endpoint->rx, request, record,
+			 (flags | endpoint->rx.forced) & FI_COMPLETION);
 }
 
 WFI_INLINE ssize_t receive_plain(struct fid_ep *fid, const struct iovec *iov, size_t count,
@@ -52,6 +51,7 @@ WFI_INLINE ssize_t receive_plain(struct fid_ep *fid, const struct iovec *iov, si
 {
 	struct weft_request request = {
 		.op = flags & FI_MULTI_RECV ? WEFT_OP_RECV_MULTI : WEFT_OP_RECV,
+		.flags = WEFT_TRUNCATE,
 	};
 
 	return receive_any(fid, FI_MSG | (flags & FI_MULTI_RECV), &request, iov, count, from,
@@ -155,7 +155,7 @@ static ssize_t tagged_receive_message(struct fid_ep *fid, const struct fi_msg_ta
 		.tag = msg->tag,
 		.ignore = msg->ignore,
 	};
-	const uint64_t probing = flags & (FI_PEEK | FI_CLAIM | FI_DISCARD);
+	const uint64_t probing = flags & WFI_PROBING;
 	uint32_t claim;
 
 	if (flags & FI_MULTI_RECV || probing == FI_DISCARD)

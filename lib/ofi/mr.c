@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Memory regions. One becomes Weft's, and gets its key, when it is enabled on an endpoint. */
+/* Memory regions. One becomes Weft's, and gets its key, once it has a port. */
 #include "unsupported.h"
 
 struct wfi_mr {
@@ -76,6 +76,17 @@ static uint32_t rights_of(uint64_t access)
 								: rights;
 }
 
+static int attach(struct wfi_mr *mr)
+{
+	struct wfi_domain *domain = mr->domain;
+	WFI_HOLD(domain->lock);
+
+	domain->users++;
+	if (!domain->has_one_port || mr->fid.key != FI_KEY_NOTAVAIL)
+		return 0;
+	return wfi_port_for(domain, domain->info, &mr->port) ?: mr_enable(mr);
+}
+
 static int mr_register_vector(struct fid *owner, const struct iovec *iov, size_t count,
 			      uint64_t access, uint64_t offset, uint64_t requested_key,
 			      uint64_t flags, struct fid_mr **fid, void *context)
@@ -103,9 +114,12 @@ static int mr_register_vector(struct fid *owner, const struct iovec *iov, size_t
 			 rights | (domain->mr_mode & FI_MR_VIRT_ADDR ? WEFT_ACCESS_VIRTUAL : 0)},
 	};
 
-	WFI_HOLD(domain->lock);
+	const int error = attach(mr);
 
-	domain->users++;
+	if (error != 0) {
+		mr_close(&mr->fid.fid);
+		return error;
+	}
 	*fid = &mr->fid;
 	return 0;
 }

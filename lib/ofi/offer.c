@@ -14,8 +14,7 @@
 #define TX_CAPS (KINDS | FI_SEND | FI_READ | FI_WRITE | FI_FENCE)
 #define DATAGRAM_CAPS (FI_DIRECTED_RECV | FI_SOURCE)
 #define RX_CAPS (KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_MULTI_RECV | DATAGRAM_CAPS)
-/* Keys are Weft's, and are good in one context. */
-#define MR_NEEDS (FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_ALLOCATED)
+#define MR_MODES (FI_MR_PROV_KEY | FI_MR_ALLOCATED | FI_MR_ENDPOINT | FI_MR_VIRT_ADDR)
 /* All but reads and writes after sends: those pass a long tagged send that awaits its receive. */
 #define ORDERS                                                                                     \
 	(FI_ORDER_RAR | FI_ORDER_RAW | FI_ORDER_WAR | FI_ORDER_WAW | FI_ORDER_SAR | FI_ORDER_SAW | \
@@ -59,16 +58,44 @@ static bool offer_caps(uint64_t wanted, uint64_t possible, uint64_t *caps)
 	return true;
 }
 
+bool wfi_needs_one_port(uint64_t caps, int mr_mode)
+{
+	return caps & ONE_SIDED && !(mr_mode & FI_MR_ENDPOINT);
+}
+
+static size_t tx_size(size_t wanted)
+{
+	const size_t usual = wfi_number_parameter("tx_size", DEFAULT_TX_SIZE);
+
+	return MIN(MAX(wanted, usual), WFI_MAX_TX_SIZE);
+}
+
+static size_t rx_size(size_t wanted)
+{
+	const size_t usual = wfi_number_parameter("rx_size", DEFAULT_RX_SIZE);
+
+	return MIN(MAX(wanted, usual), WFI_MAX_RX_SIZE);
+}
+
+/* One QP may have half of a channel's. */
+uint32_t wfi_request_depth(const struct fi_info *info)
+{
+	return (uint32_t)(2 * tx_size(info->tx_attr->size));
+}
+
+uint32_t wfi_receive_depth(const struct fi_info *info)
+{
+	return (uint32_t)rx_size(info->rx_attr->size);
+}
+
 static bool offer_tx(const struct fi_tx_attr *hint, uint64_t caps, struct fi_tx_attr *attr)
 {
-	const size_t size = wfi_number_parameter("tx_size", DEFAULT_TX_SIZE);
-
 	*attr = (struct fi_tx_attr){
 		.caps = caps & TX_CAPS,
 		.op_flags = hint->op_flags,
 		.msg_order = ORDERS,
 		.inject_size = WFI_INJECT_BYTES,
-		.size = MAX(hint->size, MIN(size, WFI_MAX_TX_SIZE)),
+		.size = tx_size(hint->size),
 		.iov_limit = WEFT_MAX_IOV,
 		.rma_iov_limit = 1,
 	};
@@ -82,13 +109,11 @@ static bool offer_tx(const struct fi_tx_attr *hint, uint64_t caps, struct fi_tx_
 
 static bool offer_rx(const struct fi_rx_attr *hint, uint64_t caps, struct fi_rx_attr *attr)
 {
-	const size_t size = wfi_number_parameter("rx_size", DEFAULT_RX_SIZE);
-
 	*attr = (struct fi_rx_attr){
 		.caps = caps & RX_CAPS,
 		.op_flags = hint->op_flags,
 		.msg_order = ORDERS,
-		.size = MAX(hint->size, MIN(size, WFI_MAX_RX_SIZE)),
+		.size = rx_size(hint->size),
 		.iov_limit = WEFT_MAX_IOV,
 	};
 	NEED(within(hint->caps, ALL_CAPS));
@@ -123,6 +148,8 @@ static bool offer_endpoint(const struct fi_ep_attr *hint, enum fi_ep_type type,
 static bool offer_domain(const struct fi_domain_attr *hint, uint64_t caps,
 			 struct fi_domain_attr *attr)
 {
+	const size_t endpoints = wfi_needs_one_port(caps, hint->mr_mode) ? 1 : OBJECTS;
+
 	*attr = (struct fi_domain_attr){
 		.domain = hint->domain,
 		.threading = hint->threading ?: FI_THREAD_SAFE,
@@ -130,13 +157,13 @@ static bool offer_domain(const struct fi_domain_attr *hint, uint64_t caps,
 		.data_progress = hint->data_progress ?: FI_PROGRESS_MANUAL,
 		.resource_mgmt = FI_RM_ENABLED,
 		.av_type = hint->av_type,
-		.mr_mode = caps & ONE_SIDED ? MR_NEEDS | (hint->mr_mode & FI_MR_VIRT_ADDR) : 0,
+		.mr_mode = caps & ONE_SIDED ? hint->mr_mode & MR_MODES : 0,
 		.mr_key_size = sizeof(uint64_t),
 		.cq_data_size = sizeof(uint64_t),
 		.cq_cnt = OBJECTS,
-		.ep_cnt = OBJECTS,
-		.tx_ctx_cnt = OBJECTS,
-		.rx_ctx_cnt = OBJECTS,
+		.ep_cnt = endpoints,
+		.tx_ctx_cnt = endpoints,
+		.rx_ctx_cnt = endpoints,
 		.max_ep_tx_ctx = 1,
 		.max_ep_rx_ctx = 1,
 		.cntr_cnt = OBJECTS,
@@ -147,8 +174,17 @@ static bool offer_domain(const struct fi_domain_attr *hint, uint64_t caps,
 	};
 	NEED(within(hint->caps, DOMAIN_CAPS) && hint->auth_key_size == 0);
 	NEED(hint->cq_data_size <= attr->cq_data_size && hint->mr_iov_limit <= attr->mr_iov_limit);
+	NEED(endpoints > 1 || hint->ep_cnt <= 1);
 	NEED(hint->max_ep_tx_ctx <= 1 && hint->max_ep_rx_ctx <= 1);
 	NEED(hint->max_ep_stx_ctx == 0 && hint->max_ep_srx_ctx == 0);
+	return true;
+}
+
+/* The limit of one endpoint is for those who ask, and connections come on their listener's port. */
+static bool suits_one_sided(enum fi_ep_type type, uint64_t wanted, int mr_mode)
+{
+	NEED(mr_mode & FI_MR_PROV_KEY && mr_mode & FI_MR_ALLOCATED);
+	NEED(mr_mode & FI_MR_ENDPOINT || (type == FI_EP_RDM && wanted & ONE_SIDED));
 	return true;
 }
 
@@ -158,7 +194,7 @@ int wfi_offer(enum fi_ep_type type, const struct fi_info *hints, struct fi_info 
 	static const struct fi_rx_attr any_rx;
 	static const struct fi_ep_attr any_endpoint;
 	static const struct fi_domain_attr any_domain = {.av_type = FI_AV_TABLE,
-							 .mr_mode = MR_NEEDS | FI_MR_VIRT_ADDR};
+							 .mr_mode = MR_MODES};
 	static const struct fi_info anything;
 	const struct fi_info *given = hints ?: &anything;
 	const struct fi_ep_attr *endpoint = given->ep_attr ?: &any_endpoint;
@@ -169,12 +205,8 @@ int wfi_offer(enum fi_ep_type type, const struct fi_info *hints, struct fi_info 
 		return -FI_ENODATA;
 	if (type == FI_EP_MSG)
 		possible &= ~DATAGRAM_CAPS;
-	if (!within(MR_NEEDS, (uint64_t)domain->mr_mode)) {
-		FI_INFO(&wfi_provider, FI_LOG_CORE,
-			"RMA and atomics need FI_MR_PROV_KEY, FI_MR_ENDPOINT and "
-			"FI_MR_ALLOCATED\n");
+	if (!suits_one_sided(type, given->caps, domain->mr_mode))
 		possible &= ~(ONE_SIDED | ONE_SIDED_MODIFIERS);
-	}
 	if (offer_caps(hints != NULL ? hints->caps : possible, possible, &info->caps) &&
 	    offer_tx(given->tx_attr ?: &any_tx, info->caps, info->tx_attr) &&
 	    offer_rx(given->rx_attr ?: &any_rx, info->caps, info->rx_attr) &&

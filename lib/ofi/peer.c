@@ -6,8 +6,7 @@
 #include "provider.h"
 
 enum {
-	/* Weft's own default. It bounds what strangers can make an endpoint remember. */
-	MAX_PEERS = 1 << 18,
+	EVICTION_TRIES = 64,
 	/* For injected messages, whose senders were told nothing, to arrive before a close. */
 	DRAIN_MS = 5000,
 };
@@ -24,6 +23,40 @@ static struct wfi_peer *find(const struct wfi_endpoint *endpoint, const union wf
 	return node != NULL ? *node : NULL;
 }
 
+/* Take a peer that has no QP and is not in the vector out of the tree, if one is soon found. */
+static struct wfi_peer *evict(struct wfi_endpoint *endpoint)
+{
+	for (int i = 0; i < EVICTION_TRIES; i++) {
+		struct wfi_peer *peer = TAILQ_FIRST(&endpoint->peers);
+
+		TAILQ_REMOVE(&endpoint->peers, peer, link);
+		TAILQ_INSERT_TAIL(&endpoint->peers, peer, link);
+		if (peer->open_qps == 0 && peer->fi_addr == FI_ADDR_NOTAVAIL) {
+			tdelete(peer, &endpoint->peer_tree, compare);
+			peer->incarnation = (peer->incarnation + 1) % WFI_INCARNATIONS;
+			return peer;
+		}
+	}
+	return NULL;
+}
+
+/* There are max_peers, or a few times as many as are in use, however many come and go. */
+static struct wfi_peer *spare_peer(struct wfi_endpoint *endpoint)
+{
+	struct wfi_peer *peer =
+		endpoint->peer_count >= endpoint->max_peers ? evict(endpoint) : NULL;
+
+	if (peer != NULL)
+		return peer;
+	peer = malloc(sizeof(*peer));
+	if (peer == NULL)
+		return NULL;
+	*peer = (struct wfi_peer){.endpoint = endpoint};
+	TAILQ_INSERT_TAIL(&endpoint->peers, peer, link);
+	endpoint->peer_count++;
+	return peer;
+}
+
 static struct wfi_peer *find_or_make(struct wfi_endpoint *endpoint,
 				     const union wfi_address *address)
 {
@@ -31,21 +64,31 @@ static struct wfi_peer *find_or_make(struct wfi_endpoint *endpoint,
 
 	if (peer != NULL)
 		return peer;
-	peer = malloc(sizeof(*peer));
+	peer = spare_peer(endpoint);
 	if (peer == NULL)
 		return NULL;
-	*peer = (struct wfi_peer){
-		.address = *address,
-		.endpoint = endpoint,
-		.fi_addr = wfi_av_find(endpoint->av, address),
-	};
-	if (tsearch(peer, &endpoint->peer_tree, compare) == NULL) {
-		free(peer);
-		return NULL;
+	peer->address = *address;
+	peer->fi_addr = wfi_av_find(endpoint->av, address);
+	if (tsearch(peer, &endpoint->peer_tree, compare) != NULL)
+		return peer;
+	/* So that evicting it removes no other. */
+	peer->address = (union wfi_address){0};
+	peer->fi_addr = FI_ADDR_NOTAVAIL;
+	return NULL;
+}
+
+static void keep_peer(void *peer)
+{
+}
+
+void wfi_peers_free(struct wfi_endpoint *endpoint)
+{
+	tdestroy(endpoint->peer_tree, keep_peer);
+	for (struct wfi_peer *at = TAILQ_FIRST(&endpoint->peers), *next; at != NULL; at = next) {
+		next = TAILQ_NEXT(at, link);
+		free(at);
 	}
-	LIST_INSERT_HEAD(&endpoint->peers, peer, link);
-	endpoint->peer_count++;
-	return peer;
+	free(endpoint->peer_by_fi_addr);
 }
 
 int wfi_peer_map(struct wfi_endpoint *endpoint, fi_addr_t fi_addr, struct wfi_peer **peer)
@@ -86,7 +129,7 @@ int wfi_peer_join(struct wfi_peer *peer, weft_qp request, const void *data, size
 	struct weft_channel *channel = endpoint->port->channel;
 	const struct weft_qp_attr attr = {
 		.struct_bytes = sizeof(attr),
-		.context = peer,
+		.context = wfi_peer_context(peer),
 		.shared_receives = endpoint->receives,
 		.private_data = data,
 		.private_bytes = bytes,
@@ -110,6 +153,7 @@ int wfi_peer_join(struct wfi_peer *peer, weft_qp request, const void *data, size
 			weft_close(channel, peer->other_qp, 0);
 		peer->other_qp = qp;
 	}
+	peer->open_qps++;
 	endpoint->open_qps++;
 	weft_flush(channel);
 	return 0;
@@ -130,26 +174,10 @@ void wfi_peer_on_request(struct wfi_endpoint *endpoint, const struct weft_comple
 	struct wfi_peer *peer = NULL;
 	union wfi_address address;
 
-	if (wfi_address_read(event->buffer, event->length_bytes, &address))
-		peer = endpoint->peer_count < MAX_PEERS ? find_or_make(endpoint, &address)
-							: find(endpoint, &address);
+	if (wfi_port_peer(endpoint->port, event->qp, &address))
+		peer = find_or_make(endpoint, &address);
 	if (peer == NULL || wfi_peer_join(peer, event->qp, NULL, 0) != 0)
 		weft_reject(endpoint->port->channel, event->qp, NULL, 0);
-}
-
-/* Nothing will come for the receives that name a dead peer. */
-static void fail_receives(const struct wfi_peer *peer, int error)
-{
-	const struct wfi_endpoint *endpoint = peer->endpoint;
-
-	for (size_t i = 0; i < endpoint->operations_used; i++) {
-		struct wfi_operation *operation = &endpoint->operations[i];
-
-		if (operation->flags & FI_RECV && operation->peer == peer &&
-		    weft_cancel(endpoint->port->channel, endpoint->receives,
-				(uintptr_t)operation) == 0)
-			operation->verdict = error;
-	}
 }
 
 void wfi_peer_on_closed(struct wfi_peer *peer, const struct weft_completion *event)
@@ -160,6 +188,7 @@ void wfi_peer_on_closed(struct wfi_peer *peer, const struct weft_completion *eve
 		endpoint->receives = 0;
 		return;
 	}
+	peer->open_qps--;
 	endpoint->open_qps--;
 	if (peer->qp == event->qp)
 		peer->qp = 0;
@@ -167,6 +196,8 @@ void wfi_peer_on_closed(struct wfi_peer *peer, const struct weft_completion *eve
 		peer->other_qp = 0;
 	if (endpoint->is_connected_type)
 		wfi_connection_on_event(endpoint, event);
-	else if (peer->qp == 0 && peer->other_qp == 0 && endpoint->state != WFI_CLOSING)
-		fail_receives(peer, -event->status ?: FI_ECONNRESET);
+	if (peer->open_qps == 0 && endpoint->state != WFI_CLOSING)
+		wfi_cancel_receives(peer, -event->status
+						  ?: endpoint->is_connected_type ? FI_ECANCELED
+										 : FI_ECONNRESET);
 }

@@ -8,7 +8,8 @@
 #include "provider.h"
 
 enum {
-	STANDBY_MS = 10
+	STANDBY_MS = 10,
+	LONG_RUN = 16,
 };
 
 /* It stays out of the way while the application polls, and otherwise sleeps on the channel. */
@@ -68,14 +69,17 @@ static int open_context(struct wfi_port *port, const struct fi_info *info)
 
 	const struct weft_context_attr attr = {
 		.struct_bytes = sizeof(attr),
-		.device = wfi_text_parameter("device"),
+		.device = wfi_device(),
 		.address = wfi_address_format(&port->address, strchr(preset ?: "", '/'), address),
 		.gateway = wfi_text_parameter("gateway"),
 		.device_options = wfi_text_parameter("device_options"),
 		.eal_args = wfi_text_parameter("eal_args"),
+		.key_file = wfi_text_parameter("key_file"),
+		.second_key_file = wfi_text_parameter("second_key_file"),
 		.fault = wfi_text_parameter("fault"),
 		.mtu = parameter32("mtu"),
 		.timeout_ms = parameter32("timeout_ms"),
+		.max_peers = parameter32("max_peers"),
 	};
 	const int error = wfi_explain(weft_context_open(&attr, &port->ctx));
 
@@ -89,11 +93,13 @@ static int open_context(struct wfi_port *port, const struct fi_info *info)
 int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t *lock,
 		  bool auto_progress, struct wfi_port **opened)
 {
+	const size_t receives = endpoints * wfi_receive_depth(info);
 	const struct weft_channel_attr attr = {
 		.struct_bytes = sizeof(attr),
-		/* One QP may have half. */
-		.request_depth = (uint32_t)(2 * MIN(info->tx_attr->size, WFI_MAX_TX_SIZE)),
-		.receive_depth = (uint32_t)MIN(endpoints * info->rx_attr->size, WFI_MAX_RX_SIZE),
+		.request_depth = wfi_request_depth(info),
+		.receive_depth = (uint32_t)MIN(receives, WFI_MAX_RX_SIZE),
+		.max_unexpected = parameter32("max_unexpected"),
+		.max_unexpected_kib = parameter32("max_unexpected_kib"),
 	};
 	struct wfi_port *port = calloc(1, sizeof(*port));
 
@@ -101,6 +107,7 @@ int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t 
 		return -FI_ENOMEM;
 	port->lock = lock;
 	port->users = 1;
+	port->long_run = wfi_uses_sockets() ? LONG_RUN : UINT64_MAX;
 
 	int error = open_context(port, info);
 
@@ -114,6 +121,43 @@ int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t 
 	}
 	*opened = port;
 	return 0;
+}
+
+static bool is_at(const struct wfi_port *port, const struct fi_info *info)
+{
+	union wfi_address source;
+
+	return wfi_address_read(info->src_addr, info->src_addrlen, &source) &&
+	       wfi_address_same_host(&source, &port->address) &&
+	       (source.v4.sin_port == 0 || source.v4.sin_port == port->address.v4.sin_port);
+}
+
+int wfi_port_for(struct wfi_domain *domain, const struct fi_info *info, struct wfi_port **port)
+{
+	struct wfi_port **home = domain->has_one_port ? &domain->port : port;
+	const int error =
+		*home == NULL ? wfi_port_open(info, 1, domain->lock, domain->auto_progress, home)
+			      : 0;
+
+	if (error != 0 || home == port)
+		return error;
+	if (info != domain->info && !is_at(domain->port, info)) {
+		FI_WARN(&wfi_provider, FI_LOG_EP_CTRL,
+			"without FI_MR_ENDPOINT, an endpoint has the address of its domain's "
+			"regions\n");
+		return -FI_EADDRNOTAVAIL;
+	}
+	*port = domain->port;
+	domain->port->users++;
+	return 0;
+}
+
+bool wfi_port_peer(const struct wfi_port *port, weft_qp qp, union wfi_address *address)
+{
+	struct weft_qp_info path = {.struct_bytes = sizeof(path)};
+
+	return weft_qp_query(port->channel, qp, &path) == 0 &&
+	       wfi_address_parse(path.peer, address) == 0;
 }
 
 static void log_counters(const struct wfi_port *port)

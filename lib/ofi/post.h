@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* From libfabric's calls to Weft's requests. It is inlined so that each call sheds what it lacks.
- */
+/* From libfabric's calls to Weft's requests: inlined, so that each call sheds what it lacks. */
 #ifndef WFI_POST_H
 #define WFI_POST_H
 
@@ -14,6 +13,7 @@
 /* Among a call's flags: it is one of the fi_inject() family, and has no completion. */
 #define WFI_SILENT (UINT64_C(1) << 63)
 #define WFI_INJECTION (FI_INJECT | WFI_SILENT)
+#define WFI_PROBING (FI_PEEK | FI_CLAIM | FI_DISCARD)
 /* One buffer, as the two arguments of a vector. */
 #define WFI_ONE(buffer, bytes) (&(struct iovec){wfi_writable(buffer), (bytes)}), 1
 
@@ -34,23 +34,25 @@ static inline enum wfi_counted wfi_counted(uint64_t flags)
 	return flags & FI_READ ? WFI_COUNT_READ : WFI_COUNT_WRITE;
 }
 
-static inline struct wfi_operation *wfi_operation_take(struct wfi_endpoint *endpoint)
+static inline struct wfi_operation *wfi_operation_take(struct wfi_direction *direction)
 {
-	struct wfi_operation *operation = endpoint->free_operations;
+	struct wfi_operation *operation = direction->free_operations;
 
-	if (operation != NULL)
-		endpoint->free_operations = operation->next_free;
-	else if (endpoint->operations_used < endpoint->max_operations)
-		operation = &endpoint->operations[endpoint->operations_used++];
+	if (operation != NULL) {
+		direction->free_operations = operation->next_free;
+	} else if (direction->operations_used < direction->max_operations) {
+		operation = &direction->operations[direction->operations_used++];
+		operation->direction = direction;
+	}
 	return operation;
 }
 
-static inline void wfi_operation_give(struct wfi_endpoint *endpoint,
+static inline void wfi_operation_give(struct wfi_direction *direction,
 				      struct wfi_operation *operation)
 {
 	operation->flags = 0;
-	operation->next_free = endpoint->free_operations;
-	endpoint->free_operations = operation;
+	operation->next_free = direction->free_operations;
+	direction->free_operations = operation;
 }
 
 /* Put a call's buffers into a request. */
@@ -95,28 +97,54 @@ static inline ssize_t wfi_try_again(struct wfi_endpoint *endpoint)
 	return -FI_EAGAIN;
 }
 
-/* Post a request, with a copy of `record` to complete it by unless that is NULL. */
-WFI_INLINE ssize_t wfi_post(struct wfi_endpoint *endpoint, struct weft_request *request,
-			    const struct wfi_operation *record)
+WFI_INLINE ssize_t wfi_post(struct wfi_endpoint *endpoint, const struct weft_request *request)
 {
-	struct wfi_operation *operation = NULL;
-
-	if (record != NULL) {
-		operation = wfi_operation_take(endpoint);
-		if (operation == NULL)
-			return wfi_try_again(endpoint);
-		*operation = *record;
-		operation->endpoint = endpoint;
-		request->id = (uintptr_t)operation;
-	}
-
 	const int posted = weft_post(endpoint->port->channel, request, 1);
 
 	if (posted == 1)
 		return 0;
-	if (operation != NULL)
-		wfi_operation_give(endpoint, operation);
 	return posted == -EAGAIN ? wfi_try_again(endpoint) : posted;
+}
+
+/* Post a request, with an operation like `record` to complete it by. */
+WFI_INLINE ssize_t wfi_start(struct wfi_endpoint *endpoint, struct wfi_direction *direction,
+			     struct weft_request *request, struct wfi_operation record,
+			     bool wants_completion)
+{
+	struct wfi_operation *operation = wfi_operation_take(direction);
+
+	if (operation == NULL)
+		return wfi_try_again(endpoint);
+
+	const bool is_plain = wants_completion && record.bounce == NULL &&
+			      !(record.flags & (WFI_PROBING | FI_MULTI_RECV)) &&
+			      endpoint->counters[wfi_counted(record.flags)] == NULL;
+
+	operation->context = record.context;
+	operation->flags = record.flags;
+	operation->plain = is_plain ? direction : NULL;
+	operation->peer = record.peer;
+	operation->bounce = record.bounce;
+	operation->length_bytes = request->length_bytes;
+	operation->verdict = 0;
+	operation->wants_completion = wants_completion;
+	request->id = (uintptr_t)operation;
+
+	const ssize_t error = wfi_post(endpoint, request);
+
+	if (error != 0)
+		wfi_operation_give(direction, operation);
+	return error;
+}
+
+/*
+ * libfabric's calls post one request each, and few programs say FI_MORE. But a long run goes on,
+ * and so does one that answers many completions, whose own will have to be polled for.
+ */
+WFI_INLINE bool wfi_expects_more(const struct wfi_port *port, uint64_t flags)
+{
+	return flags & FI_MORE ||
+	       port->run + (flags & WFI_SILENT ? 0 : (uint64_t)port->polled) >= port->long_run;
 }
 
 /* The record has the context, and as its flags what kind of operation it is. */
@@ -126,6 +154,7 @@ WFI_INLINE ssize_t wfi_transmit(struct fid_ep *fid, struct weft_request *request
 	struct wfi_endpoint *endpoint = WFI_OBJECT(endpoint, fid);
 	const unsigned op = request->op;
 	WFI_HOLD(endpoint->lock);
+	struct wfi_port *port = endpoint->port;
 	struct wfi_peer *peer;
 
 	if (flags & (FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE | FI_TRIGGER | FI_MULTICAST))
@@ -136,7 +165,7 @@ WFI_INLINE ssize_t wfi_transmit(struct fid_ep *fid, struct weft_request *request
 	ssize_t error = wfi_peer_at(endpoint, to, &peer);
 
 	if (error == 0 && peer->qp == 0)
-		error = wfi_peer_join(peer, 0, &endpoint->port->address, sizeof(union wfi_address));
+		error = wfi_peer_join(peer, 0, NULL, 0);
 	if (error != 0)
 		return error;
 	/* A QP runs its requests in order, but for tagged sends that await their receives. */
@@ -147,20 +176,28 @@ WFI_INLINE ssize_t wfi_transmit(struct fid_ep *fid, struct weft_request *request
 		request->flags |= WEFT_INLINE;
 	if (flags & FI_REMOTE_CQ_DATA)
 		request->flags |= WEFT_IMMEDIATE;
+	if (op != WEFT_OP_READ && wfi_expects_more(port, flags))
+		request->flags |= WEFT_MORE;
 	if (flags & WFI_SILENT && endpoint->counters[wfi_counted(record.flags)] == NULL) {
 		request->flags |= WEFT_QUIET;
 		request->id = (uintptr_t)peer | WFI_QUIET_ID;
-		error = wfi_post(endpoint, request, NULL);
+		error = wfi_post(endpoint, request);
 	} else {
-		if (!(flags & WFI_SILENT))
-			record.flags |= (flags | endpoint->tx.forced) & FI_COMPLETION;
 		record.peer = peer;
-		error = wfi_post(endpoint, request, &record);
-		if (op == WEFT_OP_SEND_TAGGED)
-			peer->tagged_sends += error == 0;
+		error = wfi_start(endpoint, &endpoint->tx, request, record,
+				  !(flags & WFI_SILENT) &&
+					  (flags | endpoint->tx.forced) & FI_COMPLETION);
 	}
-	endpoint->port->posts[op] += error == 0;
-	return error;
+	if (error != 0)
+		return error;
+	peer->tagged_sends += op == WEFT_OP_SEND_TAGGED && !(request->flags & WEFT_QUIET);
+	port->posts[op]++;
+	if (endpoint->tx.cq != NULL)
+		endpoint->tx.cq->was_read = false;
+	/* The program may compute next, with no reason to poll. */
+	if (++port->run <= WFI_PROMPT_INJECTIONS && flags & WFI_SILENT)
+		weft_flush(port->channel);
+	return 0;
 }
 
 static inline uint64_t wfi_tx_flags(const struct fid_ep *fid)

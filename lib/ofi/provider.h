@@ -22,6 +22,7 @@
 #include <rdma/providers/fi_log.h>
 #include <rdma/providers/fi_prov.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -37,7 +38,11 @@ enum {
 	WFI_MAX_TX_SIZE = 32768,
 	WFI_MAX_RX_SIZE = 1 << 20,
 	WFI_ERROR_BYTES = WEFT_MAX_PRIVATE_BYTES,
-	WFI_BATCH = 64,
+	WFI_BATCH = 96,
+	WFI_PROMPT_INJECTIONS = 3,
+	WFI_INCARNATIONS = _Alignof(max_align_t),
+	/* Weft's own default. */
+	WFI_DEFAULT_MAX_PEERS = 1 << 18,
 };
 
 #define WFI_TX_FLAGS                                                             \
@@ -67,6 +72,11 @@ struct wfi_domain {
 	sa_family_t family;
 	int mr_mode;
 	bool auto_progress;
+	/* Keys are good on one port. If regions aren't bound to endpoints, all use the domain's. */
+	bool has_one_port;
+	struct wfi_port *port;
+	struct fi_info *info;
+	unsigned endpoints;
 	unsigned users;
 };
 
@@ -81,6 +91,8 @@ struct wfi_port {
 	struct wfi_listener *listener;
 	unsigned users;
 	uint64_t polls;
+	uint64_t run;      /* Transmits since the last poll. */
+	uint64_t long_run; /* From here on, they are worth gathering into one system call. */
 	uint64_t posts[WEFT_OP_CLAIM + 1];
 	bool has_thread;
 	_Atomic bool stopping; /* Pairs with nothing: joining the thread orders the rest. */
@@ -118,8 +130,10 @@ struct wfi_waitable {
 
 struct wfi_cq_entry {
 	struct fi_cq_tagged_entry entry; /* Each shorter format is a prefix of this one. */
-	fi_addr_t source;
-	char *words; /* An error's, from malloc(); may be NULL. */
+	union {
+		fi_addr_t source;
+		char *words; /* An error's, from malloc(); may be NULL. */
+	};
 	uint32_t overflow_bytes;
 	int error;
 };
@@ -131,6 +145,7 @@ struct wfi_cq {
 	size_t head;
 	size_t tail;
 	enum fi_cq_format format;
+	bool was_read;               /* Since the last transmit or empty read. */
 	_Atomic bool signalled;      /* Pairs with nothing: it only ends a wait. */
 	char words[WFI_ERROR_BYTES]; /* Of the last error that was read. */
 };
@@ -158,14 +173,19 @@ struct wfi_av {
 	uint32_t first_free; /* No entry before this is free. */
 };
 
-/* The context of each QP to or from one address. Kept messages name it, so it outlives them. */
+/*
+ * The other end of the QPs to and from one address. Messages that Weft keeps name it, so it lasts
+ * as long as its endpoint, but may be reused for another address: see wfi_peer_context().
+ */
 struct wfi_peer {
-	union wfi_address address; /* First, as the key of its endpoint's tree. */
+	_Alignas(WFI_INCARNATIONS) union wfi_address address; /* The key of its endpoint's tree. */
+	uint32_t incarnation;
 	struct wfi_endpoint *endpoint;
-	LIST_ENTRY(wfi_peer) link;
+	TAILQ_ENTRY(wfi_peer) link;
 	fi_addr_t fi_addr;
-	weft_qp qp;       /* The one that requests go on, or 0. */
-	weft_qp other_qp; /* The peer's own, if both ends connected at once. */
+	weft_qp qp;        /* The one that requests go on, or 0. */
+	weft_qp other_qp;  /* The peer's own, if both ends connected at once. */
+	uint32_t open_qps; /* Those, and any that are closing. */
 	uint32_t tagged_sends;
 };
 
@@ -175,12 +195,14 @@ struct wfi_operation {
 		void *context;
 		struct wfi_operation *next_free;
 	};
-	uint64_t flags; /* Its completion's, with FI_COMPLETION if it wants one; 0 if free. */
-	struct wfi_endpoint *endpoint;
+	uint64_t flags; /* Its completion's, and those of a peek or claim; 0 if free. */
+	struct wfi_direction *direction;
+	struct wfi_direction *plain; /* The same if its success needs only an entry, else NULL. */
 	struct wfi_peer *peer;
 	struct wfi_bounce *bounce;
 	uint32_t length_bytes;
 	int verdict; /* Why the provider cancelled it, or 0. */
+	bool wants_completion;
 };
 
 enum wfi_counted {
@@ -191,10 +213,17 @@ enum wfi_counted {
 	WFI_COUNTED,
 };
 
+/* An endpoint's transmits, or its receives. */
 struct wfi_direction {
+	struct wfi_endpoint *endpoint;
 	struct wfi_cq *cq;
 	uint64_t flags;  /* Of calls that take none. */
 	uint64_t forced; /* FI_COMPLETION, unless completions are selective. */
+	bool names_source;
+	struct wfi_operation *free_operations;
+	struct wfi_operation *operations;
+	size_t operations_used; /* No later one has been touched. */
+	size_t max_operations;
 };
 
 enum wfi_state {
@@ -224,16 +253,12 @@ struct wfi_endpoint {
 	struct wfi_av *av;
 	LIST_ENTRY(wfi_endpoint) in_av;
 
-	struct wfi_operation *operations;
-	struct wfi_operation *free_operations;
-	size_t operations_used;
-	size_t max_operations;
-
 	struct wfi_peer **peer_by_fi_addr;
 	size_t mapped_peers;
 	void *peer_tree; /* tsearch()'s */
-	LIST_HEAD(, wfi_peer) peers;
+	TAILQ_HEAD(, wfi_peer) peers;
 	size_t peer_count;
+	size_t max_peers;
 	size_t open_qps;
 	/* A connected endpoint's other end, and the context of any endpoint's receive queue. */
 	struct wfi_peer sole_peer;
@@ -268,14 +293,53 @@ static inline void *wfi_writable(const void *pointer)
 		.writable;
 }
 
+/* What Weft knows a peer by. Its low bits keep one address's messages from passing for the next's.
+ */
+static inline void *wfi_peer_context(struct wfi_peer *peer)
+{
+	return (char *)peer + peer->incarnation;
+}
+
+/* From a completion's context, which may be NULL. */
+static inline struct wfi_peer *wfi_peer_of(void *context)
+{
+	return (struct wfi_peer *)((uintptr_t)context & -(uintptr_t)WFI_INCARNATIONS);
+}
+
+static inline bool wfi_info_is_whole(const struct fi_info *info)
+{
+	return info != NULL && info->domain_attr != NULL && info->ep_attr != NULL &&
+	       info->tx_attr != NULL && info->rx_attr != NULL;
+}
+
+static inline bool wfi_wants_auto_progress(const struct fi_domain_attr *attr)
+{
+	return attr->data_progress == FI_PROGRESS_AUTO ||
+	       attr->control_progress == FI_PROGRESS_AUTO;
+}
+
 /* provider.c */
 
 extern struct fi_provider wfi_provider;
+
+/* parameters.c */
+
+void wfi_parameters_define(void);
 /* A parameter's value; NULL or the fallback if it isn't set. */
 const char *wfi_text_parameter(const char *name);
 size_t wfi_number_parameter(const char *name, size_t fallback);
+const char *wfi_device(void);
+/* Is that the udp driver's? */
+bool wfi_uses_sockets(void);
+
+/* error.c */
+
 /* Log why a control call of Weft's failed, if it did. Returns its argument. */
 int wfi_explain(int error);
+/* Hand out an error's data as fi_cq_readerr() does: in the caller's buffer, if it gave one. */
+void wfi_error_data(void *data, size_t bytes, void **to, size_t *to_bytes);
+/* As fi_cq_strerror(). */
+const char *wfi_error_words(const char *words, char *buffer, size_t bytes);
 
 /* address.c */
 
@@ -298,6 +362,11 @@ bool wfi_address_same_host(const union wfi_address *a, const union wfi_address *
 
 /* offer.c, info.c and nic.c */
 
+/* Do a domain's keys have to work without its regions being bound to an endpoint? */
+bool wfi_needs_one_port(uint64_t caps, int mr_mode);
+/* The transmits and the receives that an endpoint with this info may have outstanding. */
+uint32_t wfi_request_depth(const struct fi_info *info);
+uint32_t wfi_receive_depth(const struct fi_info *info);
 /* What an endpoint of this type gives for these hints; -FI_ENODATA if it can't meet them. */
 int wfi_offer(enum fi_ep_type type, const struct fi_info *hints, struct fi_info *info);
 int wfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -358,10 +427,6 @@ void wfi_wake_sleepers(struct wfi_waitable *waitable);
 int64_t wfi_deadline_ms(int timeout_ms);
 /* Sleep, without the lock, until there may be news. Returns false if the deadline had passed. */
 bool wfi_sleep(struct wfi_waitable *waitable, int64_t deadline_ms);
-/* Hand out an error's data as fi_cq_readerr() does: in the caller's buffer, if it gave one. */
-void wfi_error_data(void *data, size_t bytes, void **to, size_t *to_bytes);
-/* As fi_cq_strerror(). */
-const char *wfi_error_words(const char *words, char *buffer, size_t bytes);
 
 static inline void wfi_wake(struct wfi_waitable *waitable)
 {
@@ -382,6 +447,10 @@ void wfi_eq_forget(struct wfi_eq *eq, const struct fid *fid);
 /* Open one at the info's source address, with room for the receives of so many endpoints. */
 int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t *lock,
 		  bool auto_progress, struct wfi_port **opened);
+/* The same for one of a domain's endpoints or regions, which may get the domain's own. */
+int wfi_port_for(struct wfi_domain *domain, const struct fi_info *info, struct wfi_port **port);
+/* The address that a QP's packets come from. */
+bool wfi_port_peer(const struct wfi_port *port, weft_qp qp, union wfi_address *address);
 /* The caller doesn't hold the lock. NULL does nothing. */
 void wfi_port_release(struct wfi_port *port);
 
@@ -389,6 +458,13 @@ void wfi_port_release(struct wfi_port *port);
 
 /* Poll, and deliver what came. Returns how many, or -FI_EBUSY if a completion queue is full. */
 int wfi_port_progress(struct wfi_port *port);
+
+/* cancel.c */
+
+/* As fi_cancel(). */
+ssize_t wfi_cancel(fid_t fid, void *context);
+/* End with this error the receives that only a peer that has gone could have filled. */
+void wfi_cancel_receives(const struct wfi_peer *peer, int error);
 
 /* peer.c */
 
@@ -399,6 +475,7 @@ void wfi_peer_remap(struct wfi_endpoint *endpoint, const union wfi_address *addr
 		    fi_addr_t fi_addr, bool present);
 /* Connect to a peer, or if `request` is not 0 accept that. */
 int wfi_peer_join(struct wfi_peer *peer, weft_qp request, const void *data, size_t bytes);
+void wfi_peers_free(struct wfi_endpoint *endpoint);
 void wfi_peer_close(const struct wfi_peer *peer);
 void wfi_peer_on_request(struct wfi_endpoint *endpoint, const struct weft_completion *event);
 void wfi_peer_on_closed(struct wfi_peer *peer, const struct weft_completion *event);

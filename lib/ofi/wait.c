@@ -2,7 +2,6 @@
 
 /* What queues and counters share: making progress on their ports, and sleeping on them. */
 #include <poll.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <time.h>
@@ -191,23 +190,4 @@ bool wfi_sleep(struct wfi_waitable *waitable, int64_t deadline_ms)
 		wfi_lock(waitable->lock);
 	}
 	return true;
-}
-
-void wfi_error_data(void *data, size_t bytes, void **to, size_t *to_bytes)
-{
-	if (*to_bytes == 0 || *to == NULL) {
-		*to = bytes != 0 ? data : NULL;
-		*to_bytes = bytes;
-	} else {
-		*to_bytes = MIN(*to_bytes, bytes);
-		memcpy(*to, data, *to_bytes);
-	}
-}
-
-const char *wfi_error_words(const char *words, char *buffer, size_t bytes)
-{
-	if (buffer == NULL || bytes == 0)
-		return words;
-	snprintf(buffer, bytes, "%s", words);
-	return buffer;
 }

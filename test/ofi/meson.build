@@ -1,44 +1,67 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-# Other people's programs can't load a provider that needs a sanitizer's runtime.
-if not with_provider or get_option('b_sanitize') != 'none'
+if not with_provider
     subdir_done()
 endif
 
-ofi_env = {'FI_PROVIDER_PATH': provider_dir, 'FI_PROVIDER': 'weft'}
-test('ofi', executable('test-ofi', 'peers.c', 'support.c', 'transfers.c',
-                dependencies: [harness_dep, fabric_dep]),
-        args: '^peers.victim',
+ofi_env = {
+    'FI_PROVIDER_PATH': provider_dir,
+    'FI_PROVIDER': 'weft',
+    # A process that shares its core may be kept from it for long.
+    'FI_WEFT_TIMEOUT_MS': '30000',
+}
+ofi_isolated = find_program('../observe/isolated')
+test_ofi = executable('test-ofi', 'connections.c', 'peers.c', 'setup.c', 'support.c', 'transfers.c',
+        dependencies: [harness_dep, fabric_dep])
+test('ofi', ofi_isolated,
+        args: [test_ofi, '^peers.victim'],
         env: ofi_env,
         depends: provider,
         suite: 'ofi',
         timeout: 120)
 
-# Program, ranks, link and loss.
-ofi_runs = [
-    ['pingpong', '2', 'udp', '0'],
-    ['pingpong2', '2', 'udp', '0'],
-    ['mpich', '2', 'udp', '0'],
-    ['mpich', '4', 'udp', '0.02'],
-    ['netpipe', '2', 'udp', '0.02'],
-]
+# Other people's programs can't load a provider that needs a sanitizer's runtime.
+if get_option('b_sanitize') != 'none'
+    subdir_done()
+endif
+
 mpi_checks = []
+mpi_programs = ['mpich']
 openmpi_dep = dependency('ompi-c', required: false, include_type: 'system')
 components += {'Open MPI tests': openmpi_dep.found() ? true : [false, 'needs libopenmpi-dev']}
 if openmpi_dep.found()
     mpi_checks = executable('mpi-checks', 'mpi_checks.c', dependencies: openmpi_dep)
-    foreach loss : ['0', '0.02']
-        ofi_runs += [['openmpi', '2', 'udp', loss], ['openmpi', '4', 'udp', loss]]
-        ofi_runs += dpdk_dep.found() ? [['openmpi', '2', 'dpdk', loss]] : []
-    endforeach
+    mpi_programs += ['openmpi', 'netpipe', 'hpcc']
 endif
 
+# Program, ranks, link and loss.
+ofi_runs = [['pingpong', '2', 'udp', '0'], ['pingpong2', '2', 'udp', '0']]
+foreach program : mpi_programs
+    foreach loss : ['0', '0.02']
+        ofi_runs += [[program, '2', 'udp', loss], [program, '4', 'udp', loss]]
+        ofi_runs += dpdk_dep.found() ? [[program, '2', 'dpdk', loss]] : []
+    endforeach
+    ofi_runs += [[program, '2', 'udp6', '0']]
+endforeach
+
+# Each program, link and count of ranks is among these. The rest are in the slow suite.
+ofi_usual = [
+    'pingpong-2-udp-0',
+    'pingpong2-2-udp-0',
+    'openmpi-2-udp6-0',
+    'openmpi-4-udp-0.02',
+    'openmpi-2-dpdk-0.02',
+    'netpipe-2-udp-0.02',
+    'hpcc-2-udp-0',
+    'mpich-2-udp-0.02',
+]
 foreach run : ofi_runs
-    test('-'.join(run), find_program('run'),
-            args: [run, mpi_checks],
+    name = '-'.join(run)
+    test(name, ofi_isolated,
+            args: [files('run'), run, mpi_checks],
             env: ofi_env,
             depends: provider,
             is_parallel: false,
-            suite: 'ofi',
+            suite: name in ofi_usual ? 'ofi' : 'slow',
             timeout: 240)
 endforeach

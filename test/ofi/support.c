@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static struct node nodes[8];
+static struct node nodes[16];
 static size_t node_count;
+static const char *variables[4];
+static size_t variable_count;
 
 struct fi_info *hints_for(enum fi_ep_type type)
 {
@@ -33,15 +35,15 @@ struct node *node_prepare(struct fi_info *hints, uint16_t port)
 	struct node *node = &nodes[node_count++];
 
 	snprintf(service, sizeof(service), "%u", port);
-	OK(fi_getinfo(FI_VERSION(1, 17), "127.0.0.1", service, FI_SOURCE, hints, &node->info));
+	OK(fi_getinfo(FI_VERSION(1, 17),
+		      hints->addr_format == FI_SOCKADDR_IN6 ? "::1" : "127.0.0.1", service,
+		      FI_SOURCE, hints, &node->info));
 	fi_freeinfo(hints);
 	OK(fi_fabric(node->info->fabric_attr, &node->fabric, NULL));
 	OK(fi_domain(node->fabric, node->info, &node->domain, NULL));
 	OK(fi_av_open(node->domain, &(struct fi_av_attr){0}, &node->av, NULL));
 	OK(fi_eq_open(node->fabric, &(struct fi_eq_attr){.wait_obj = FI_WAIT_FD}, &node->eq, NULL));
 	OK(fi_cq_open(node->domain, &cq, &node->cq, NULL));
-	OK(fi_cntr_open(node->domain, &(struct fi_cntr_attr){.wait_obj = FI_WAIT_UNSPEC},
-			&node->counter, NULL));
 	return node;
 }
 
@@ -53,17 +55,30 @@ void node_enable(struct node *node, struct fi_info *info)
 	OK(fi_ep_bind(node->ep, info->ep_attr->type == FI_EP_RDM ? &node->av->fid : &node->eq->fid,
 		      0));
 	OK(fi_ep_bind(node->ep, &node->cq->fid, FI_TRANSMIT | FI_RECV));
-	OK(fi_ep_bind(node->ep, &node->counter->fid, FI_READ | FI_WRITE));
+	if (node->counter != NULL)
+		OK(fi_ep_bind(node->ep, &node->counter->fid, FI_READ | FI_WRITE));
 	OK(fi_enable(node->ep));
 	OK(fi_getname(&node->ep->fid, &node->name, &bytes));
 }
 
-struct node *node_at(uint16_t port)
+struct node *node_with(struct fi_info *hints, uint16_t port)
 {
-	struct node *node = node_prepare(hints_for(FI_EP_RDM), port);
+	struct node *node = node_prepare(hints, port);
 
 	node_enable(node, node->info);
 	return node;
+}
+
+struct node *node_at(uint16_t port)
+{
+	return node_with(hints_for(FI_EP_RDM), port);
+}
+
+void set_parameter(const char *variable, const char *value)
+{
+	CHECK(variable_count < COUNT_OF(variables));
+	variables[variable_count++] = variable;
+	OK(setenv(variable, value, 1));
 }
 
 /* Returns how many of its objects would not close. */
@@ -93,12 +108,25 @@ fi_addr_t introduce(const struct node *to, const struct node *whom)
 	return fi_addr;
 }
 
+void exchange(struct node *from, struct node *to)
+{
+	static char landed[4];
+
+	OK(fi_trecv(to->ep, landed, 4, NULL, introduce(to, from), 9, 0, landed));
+	OK(fi_tsend(from->ep, "ping", 4, NULL, introduce(from, to), 9, NULL));
+	EXPECT(from, NULL, 0);
+	CHECK_EQ(EXPECT(to, landed, 0).len, 4);
+	CHECK_EQ(to->source, introduce(to, from));
+}
+
 uint64_t expose(struct node *node, void *memory, size_t bytes)
 {
 	OK(fi_mr_reg(node->domain, memory, bytes, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 0, 0,
 		     &node->mr, NULL));
-	OK(fi_mr_bind(node->mr, &node->ep->fid, 0));
-	OK(fi_mr_enable(node->mr));
+	if (node->info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
+		OK(fi_mr_bind(node->mr, &node->ep->fid, 0));
+		OK(fi_mr_enable(node->mr));
+	}
 	return fi_mr_key(node->mr);
 }
 
@@ -127,6 +155,8 @@ static void tear_down(bool passed)
 	(void)passed;
 	while (node_count > 0)
 		close_all(&nodes[--node_count]);
+	while (variable_count > 0)
+		unsetenv(variables[--variable_count]);
 }
 
 int main(int argc, char **argv)

@@ -115,13 +115,102 @@ TEST(a_multi_receive_takes_messages_until_it_is_given_back)
 	CHECK_EQ(EXPECT(b, landed, 0).flags, FI_MULTI_RECV);
 }
 
+TEST(a_multi_receive_that_is_in_use_can_be_cancelled)
+{
+	struct node *a = node_at(0);
+	struct node *b = node_at(0);
+	const struct fi_msg msg = {
+		&(struct iovec){landed, LONG_BYTES}, NULL, 1, FI_ADDR_UNSPEC, landed, 0};
+
+	OK(fi_recvmsg(b->ep, &msg, FI_MULTI_RECV));
+	OK(fi_inject(a->ep, "1234567", 8, introduce(a, b)));
+	EXPECT(b, landed, 0);
+	OK(fi_cancel(&b->ep->fid, landed));
+	CHECK(EXPECT(b, landed, FI_ECANCELED).flags & FI_MULTI_RECV);
+}
+
+TEST(a_plain_message_that_is_too_long_is_cut_short_and_the_next_arrives)
+{
+	struct node *a = node_at(0);
+	struct node *b = node_at(0);
+
+	memset(sent, 's', LONG_BYTES);
+	memset(landed, 0, LONG_BYTES);
+	OK(fi_send(a->ep, sent, LONG_BYTES, NULL, introduce(a, b), sent));
+	OK(fi_inject(a->ep, "next", 4, introduce(a, b)));
+	OK(fi_recv(b->ep, landed, 3, NULL, FI_ADDR_UNSPEC, landed));
+	OK(fi_recv(b->ep, landed + 4, 4, NULL, FI_ADDR_UNSPEC, landed + 4));
+	EXPECT(a, sent, 0);
+
+	const struct fi_cq_err_entry entry = EXPECT(b, landed, FI_ETRUNC);
+
+	CHECK(entry.len == 3 && entry.olen == LONG_BYTES - 3);
+	EXPECT(b, landed + 4, 0);
+	CHECK_BYTES(landed, "sss\0next", 8);
+}
+
+TEST(no_completion_is_lost_to_a_full_queue)
+{
+	enum {
+		QUEUE_ENTRIES = 65536,
+		COUNT = QUEUE_ENTRIES + 10000,
+	};
+	static char contexts[COUNT];
+	struct node *node = node_at(0);
+	const fi_addr_t self = introduce(node, node);
+	const uint64_t key = expose(node, landed, 1);
+	/* More than the queue holds must have ended before so many can be posted. */
+	const size_t overflow = QUEUE_ENTRIES + node->info->tx_attr->size + 1;
+	struct fi_cq_tagged_entry entries[7];
+
+	for (size_t posted = 0, ended = 0; ended < COUNT;) {
+		if (posted < COUNT)
+			posted += fi_write(node->ep, sent, 1, NULL, self, 0, key,
+					   &contexts[posted]) == 0;
+		if (posted < overflow || posted == ended)
+			continue;
+
+		const ssize_t count =
+			fi_cq_sread(node->cq, entries, COUNT_OF(entries), NULL, PATIENCE_MS);
+
+		CHECK_GE(count, 1);
+		for (ssize_t i = 0; i < count; i++)
+			CHECK(entries[i].op_context == &contexts[ended++]);
+	}
+}
+
+TEST(a_domain_whose_regions_are_not_bound_has_one_endpoint)
+{
+	static char memory[4];
+	struct fi_info *hints = hints_for(FI_EP_RDM);
+	struct fid_ep *second;
+
+	hints->domain_attr->mr_mode &= ~FI_MR_ENDPOINT;
+
+	struct node *a = node_at(0);
+	struct node *b = node_prepare(hints, 0);
+	const uint64_t key = expose(b, memory, sizeof(memory));
+
+	CHECK_EQ(b->info->domain_attr->ep_cnt, 1);
+	node_enable(b, b->info);
+	CHECK_EQ(fi_endpoint(b->domain, b->info, &second, NULL), -FI_ENOSPC);
+	OK(fi_write(a->ep, "mine", 4, NULL, introduce(a, b), 0, key, NULL));
+	EXPECT(a, NULL, 0);
+	CHECK_BYTES(memory, "mine", 4);
+}
+
 TEST(rma_and_atomics_are_counted_and_outlast_a_bad_key)
 {
 	static uint64_t words[2];
 	static uint64_t old[2];
 	static uint64_t operands[] = {10, 20};
-	struct node *a = node_at(0);
+	struct node *a = node_prepare(hints_for(FI_EP_RDM), 0);
 	struct node *b = node_at(0);
+
+	OK(fi_cntr_open(a->domain, &(struct fi_cntr_attr){.wait_obj = FI_WAIT_UNSPEC}, &a->counter,
+			NULL));
+	node_enable(a, a->info);
+
 	const fi_addr_t to_b = introduce(a, b);
 	const uint64_t key = expose(b, words, sizeof(words));
 	const struct fi_ioc parts[] = {{&operands[1], 1}, {&operands[0], 1}};
@@ -173,10 +262,9 @@ TEST(a_descriptor_wakes_an_endpoint_that_has_no_lock_and_no_thread)
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 
 	struct node *a = node_at(0);
-	struct node *b = node_prepare(hints, 0);
+	struct node *b = node_with(hints, 0);
 	struct fid *cq = &b->cq->fid;
 
-	node_enable(b, b->info);
 	OK(fi_control(cq, FI_GETWAIT, &fd.fd));
 	OK(fi_recv(b->ep, landed, 8, NULL, FI_ADDR_UNSPEC, landed));
 	OK(fi_inject(a->ep, "wake", 4, introduce(a, b)));
