@@ -41,7 +41,7 @@ extern "C" {
 /** Longest payload that #WEFT_INLINE copies. */
 #define WEFT_MAX_INLINE_BYTES 256
 /** Longest tagged send that travels before a receive has matched it. */
-#define WEFT_MAX_EAGER_BYTES 16384
+#define WEFT_MAX_EAGER_BYTES 65536
 /** Longest vector that one atomic request works on. */
 #define WEFT_MAX_ATOMIC_BYTES 512
 /** Most private data in a connect, accept or reject. */

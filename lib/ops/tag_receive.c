@@ -218,7 +218,7 @@ static void store(struct wf_node *node, struct wf_qp *qp, struct wf_busy *queue,
 	struct wf_stored *stored = NULL;
 
 	/* A sender can close a QP's own queue, and so lose a message that it took for sent. */
-	if (announced || queue->qp != qp || wf_match_receive(envelope) != NULL)
+	if (announced || queue->qp != qp)
 		stored = wf_stored_create(tags, queue, envelope, announced ? 0 : envelope->bytes,
 					  &cause);
 	if (stored == NULL) {
@@ -290,6 +290,16 @@ WF_NOINLINE const uint8_t *wf_land_tagged(struct wf_node *node, struct wf_qp *qp
 	return at;
 }
 
+/* Have a posted receive take a message of several records, as a plain one would. */
+static void dedicate(struct wf_work *receive, const struct wf_envelope *envelope)
+{
+	wf_match_unpost(receive->busy, receive);
+	receive->request.tag = envelope->tag;
+	receive->state = WF_WORK_DONE;
+	receive->fillers = 1;
+	wf_list_append(&receive->busy->filling, &receive->link);
+}
+
 bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
 		      const struct wf_options *options)
 {
@@ -305,21 +315,24 @@ bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_re
 
 	label(&envelope, options, record->flags);
 
-	/* One of several records is matched when whole, so that no receive waits on half of one. */
-	struct wf_work *receive =
-		record->flags & WF_RECORD_LONG ? NULL : wf_match_receive(&envelope);
+	struct wf_work *receive = wf_match_receive(&envelope);
+	bool is_valid = true;
 
-	qp->executed += receive != NULL;
 	if (receive == NULL) {
 		store(node, qp, queue, &envelope, record, options->bound_key);
+	} else if (record->flags & WF_RECORD_LONG) {
+		dedicate(receive, &envelope);
+		is_valid = wf_start_receiving(node, qp, record, options, receive, 0, 0);
 	} else if (announced) {
 		wf_match_unpost(queue, receive);
 		pull(node, receive, qp, &envelope, options->bound_key);
+		qp->executed++;
 	} else {
 		land(node, queue, receive, &envelope, record->body);
+		qp->executed++;
 	}
 	wf_tags_settle(node, queue->qp);
-	return true;
+	return is_valid;
 }
 
 static struct wf_work *stop_pulling(struct wf_busy *busy)

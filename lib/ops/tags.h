@@ -152,7 +152,7 @@ const uint8_t *wf_land_tagged(struct wf_node *node, struct wf_qp *qp, const uint
 			      const uint8_t *end);
 bool wf_tagged_arrive(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
 		      const struct wf_options *options);
-/* A short message that came in several records is whole. */
+/* A message that has been stored record by record is whole. */
 void wf_tagged_arrived(struct wf_node *node, struct wf_stored *stored);
 bool wf_on_push(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record);
 /* Write the next record that WF_QP_OWES_PULL stands for. There is room. */

@@ -56,19 +56,22 @@ static void finish_send(struct wf_node *node, const struct wf_qp *qp,
 		if (binding != NULL)
 			wf_unbind(&client->bindings, binding);
 	}
-	uint8_t *buffer = receive->request.iov_count == 0 ? receive->request.buffer : NULL;
 
-	wf_receive_report(&client->completions, client, qp, wf_qp_id(node, qp), receive->request.id,
-			  inbound->total_bytes,
-			  (struct wf_landing){
-				  .buffer = inbound->addr != 0 ? buffer + inbound->addr : buffer,
-				  .immediate = inbound->immediate,
-				  .invalidated = (uint32_t)inbound->key,
-				  .flags = inbound->flags,
-				  .is_cut = wf_inbound_kept_bytes(inbound) < inbound->total_bytes,
-			  },
-			  receive->request.op == WEFT_OP_RECV_MULTI);
-	node->completed++;
+	const struct weft_request *request = &receive->request;
+	const bool multi = request->op == WEFT_OP_RECV_MULTI;
+	uint8_t *buffer = request->iov_count == 0 ? request->buffer : NULL;
+
+	wf_complete(node, client, request->id, wf_handle_of(client, qp, wf_qp_id(node, qp)),
+		    qp->context, multi ? WEFT_OP_RECV : request->op, inbound->total_bytes,
+		    &(struct wf_landing){
+			    .buffer = inbound->addr != 0 ? buffer + inbound->addr : buffer,
+			    .immediate = inbound->immediate,
+			    .tag = request->op == WEFT_OP_RECV_TAGGED ? request->tag : 0,
+			    .invalidated = (uint32_t)inbound->key,
+			    .flags = inbound->flags | (multi ? WEFT_MULTI : 0),
+			    .is_cut = wf_inbound_kept_bytes(inbound) < inbound->total_bytes,
+		    },
+		    multi ? WF_BUDGET_ARRIVAL : WF_BUDGET_RECEIVE);
 	receive->fillers--;
 	wf_receive_release(node, receive);
 }
@@ -187,10 +190,9 @@ bool wf_execute_more(struct wf_node *node, struct wf_qp *qp, const uint8_t *payl
 	return true;
 }
 
-/* Everything that the request needs has been reserved: land its first record. */
-static bool start_receiving(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
-			    const struct wf_options *options, struct wf_work *receive, uint64_t key,
-			    uint64_t addr)
+bool wf_start_receiving(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
+			const struct wf_options *options, struct wf_work *receive, uint64_t key,
+			uint64_t addr)
 {
 	wf_busy_hold(node, qp, WF_HOLD_INBOUND)->inbound = (struct wf_inbound){
 		.receive = receive,
@@ -222,8 +224,8 @@ bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record re
 	const uint32_t lacks = wf_receive_claim(node, qp, options.total_bytes, &claim);
 
 	if (lacks == 0)
-		return start_receiving(node, qp, &record, &options, claim.receive,
-				       options.bound_key, claim.offset);
+		return wf_start_receiving(node, qp, &record, &options, claim.receive,
+					  options.bound_key, claim.offset);
 	/* Looking for room may have released its last receive. */
 	if (qp->busy_id != 0)
 		wf_busy_return(node, wf_busy_of(node, qp));
@@ -251,6 +253,6 @@ bool wf_execute_any_write(struct wf_node *node, struct wf_qp *qp, struct wf_reco
 		wf_refuse(node, qp, WF_CAUSE_WAIT, WF_QP_WANTS_ARRIVAL);
 		return true;
 	}
-	return start_receiving(node, qp, &record, &options, NULL, wf_load64(target),
-			       wf_load64(target + 8));
+	return wf_start_receiving(node, qp, &record, &options, NULL, wf_load64(target),
+				  wf_load64(target + 8));
 }

@@ -25,6 +25,10 @@ bool wf_restart(struct wf_node *node, struct wf_qp *qp);
 /* Any send or write: with options, or of several records, or one that will be refused. */
 bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record record);
 bool wf_execute_any_write(struct wf_node *node, struct wf_qp *qp, struct wf_record record);
+/* Everything that a send or write needs has been reserved: land its first record. */
+bool wf_start_receiving(struct wf_node *node, struct wf_qp *qp, const struct wf_record *record,
+			const struct wf_options *options, struct wf_work *receive, uint64_t key,
+			uint64_t addr);
 bool wf_execute_more(struct wf_node *node, struct wf_qp *qp, const uint8_t *payload,
 		     uint32_t bytes);
 /* Give up on the send or write that is partly there, if one is. */

@@ -12,7 +12,7 @@ enum {
 	SENDERS = 3,
 	MESSAGES = 48,
 	TAGS = 3,
-	LONGEST_BYTES = 3 * WEFT_MAX_EAGER_BYTES,
+	LONGEST_BYTES = WEFT_MAX_EAGER_BYTES + 16384,
 	MAX_RECEIVES = 8 * MESSAGES,
 };
 
@@ -69,8 +69,10 @@ static uint32_t below(uint32_t bound)
 
 static uint32_t any_length(void)
 {
-	static const uint32_t bounds[] = {2, 130, 3000, WEFT_MAX_EAGER_BYTES, LONGEST_BYTES};
+	static const uint32_t bounds[] = {2, 130, 3000, 16384};
 
+	if (below(8) == 0)
+		return LONGEST_BYTES - below(20000);
 	return below(bounds[below(WF_COUNT_OF(bounds))]);
 }
 
