@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+# The slow suite runs only when it is asked for, with --suite slow.
+add_test_setup('usual', exclude_suites: 'slow', is_default: true)
+
 subdir('apps')
 subdir('block')
 subdir('sim')
