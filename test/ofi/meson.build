@@ -44,7 +44,7 @@ foreach program : mpi_programs
     ofi_runs += [[program, '2', 'udp6', '0']]
 endforeach
 
-# Each program, link and count of ranks is among these. The rest are in the slow suite.
+# Each link and count of ranks is among these. The rest are in the slow suite.
 ofi_usual = [
     'pingpong-2-udp-0',
     'pingpong2-2-udp-0',
@@ -52,7 +52,6 @@ ofi_usual = [
     'openmpi-4-udp-0.02',
     'openmpi-2-dpdk-0.02',
     'netpipe-2-udp-0.02',
-    'hpcc-2-udp-0',
     'mpich-2-udp-0.02',
 ]
 foreach run : ofi_runs
