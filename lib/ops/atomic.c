@@ -82,53 +82,82 @@ static atomic_flag *lock_element(const uint8_t *target)
 	return lock;
 }
 
+/* The new value of the element at this offset in the request, from one copy of it to another. */
+#define COMPUTE(op, result, type, offset, from, to)                \
+	{                                                          \
+		type t, o = 0, c = 0;                              \
+                                                                   \
+		memcpy(&t, from, sizeof(t));                       \
+		if ((op) != WEFT_ATOMIC_READ)                      \
+			memcpy(&o, operand + (offset), sizeof(o)); \
+		if (wf_atomic_compares(op))                        \
+			memcpy(&c, compare + (offset), sizeof(c)); \
+		t = (type)(result);                                \
+		memcpy(to, &t, sizeof(t));                         \
+	}
+
 /*
+ * Each APPLY does what comes next, and moves `at` past it.
+ *
  * With `bits` 0, under a lock. Whole words are stored, so that a reader sees none torn; and none if
  * the value stays, or a failed swap could undo a write that doesn't take the lock.
  */
-#define APPLY_0(op, result, type, integer)                                                      \
-	atomic_flag *lock = lock_element(target);                                               \
-	uint64_t words[sizeof(type) / 8] = {0};                                                 \
+#define APPLY_0(op, result, type, integer)                                              \
+	atomic_flag *lock = lock_element(target + at);                                  \
+	uint64_t *element = (uint64_t *)(target + at);                                  \
+	uint64_t words[sizeof(type) / 8] = {0};                                         \
+                                                                                        \
+	for (size_t i = 0; i < WF_COUNT_OF(words); i++)                                 \
+		words[i] = __atomic_load_n(element + i, __ATOMIC_ACQUIRE);              \
+	memcpy(old + at, words, sizeof(type));                                          \
+	COMPUTE(op, result, type, at, words, words)                                     \
+	if (IS_LONG_DOUBLE((type)0)) {                                                  \
+		clear_padding(old + at, sizeof(type));                                  \
+		clear_padding((uint8_t *)words, sizeof(type));                          \
+	}                                                                               \
+	const bool changes =                                                            \
+		(op) != WEFT_ATOMIC_READ && memcmp(words, old + at, sizeof(type)) != 0; \
+                                                                                        \
+	for (size_t i = 0; changes && i < WF_COUNT_OF(words); i++)                      \
+		__atomic_store_n(element + i, words[i], __ATOMIC_RELEASE);              \
+	atomic_flag_clear_explicit(lock, memory_order_release);                         \
+	at += sizeof(type)
+
+/*
+ * Otherwise on a word that holds one element or several: by one instruction for a lone sum, or by
+ * compare and swap.
+ */
+#define APPLY_WORD(op, result, type, integer, word)                                             \
+	word seen, wanted;                                                                      \
                                                                                                 \
-	for (size_t i = 0; i < WF_COUNT_OF(words); i++)                                         \
-		words[i] = __atomic_load_n((uint64_t *)target + i, __ATOMIC_ACQUIRE);           \
-	memcpy(old, words, sizeof(type));                                                       \
-	memcpy(&t, words, sizeof(type));                                                        \
-	t = (type)(result);                                                                     \
-	memcpy(words, &t, sizeof(type));                                                        \
-	if (IS_LONG_DOUBLE(t)) {                                                                \
-		clear_padding(old, sizeof(type));                                               \
-		clear_padding((uint8_t *)words, sizeof(type));                                  \
+	if ((op) == WEFT_ATOMIC_SUM && (integer) && sizeof(word) == sizeof(type)) {             \
+		memcpy(&wanted, operand + at, sizeof(word));                                    \
+		seen = __atomic_fetch_add((word *)(target + at), wanted, __ATOMIC_SEQ_CST);     \
+	} else {                                                                                \
+		seen = __atomic_load_n((word *)(target + at), __ATOMIC_SEQ_CST);                \
+		do                                                                              \
+			for (size_t lane = 0; lane < sizeof(word); lane += sizeof(type))        \
+				COMPUTE(op, result, type, at + lane, (uint8_t *)&seen + lane,   \
+					(uint8_t *)&wanted + lane)                              \
+		while ((op) != WEFT_ATOMIC_READ &&                                              \
+		       !__atomic_compare_exchange_n((word *)(target + at), &seen, wanted, true, \
+						    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));       \
 	}                                                                                       \
-	const bool changes = (op) != WEFT_ATOMIC_READ && memcmp(words, old, sizeof(type)) != 0; \
-                                                                                                \
-	for (size_t i = 0; changes && i < WF_COUNT_OF(words); i++)                              \
-		__atomic_store_n((uint64_t *)target + i, words[i], __ATOMIC_RELEASE);           \
-	atomic_flag_clear_explicit(lock, memory_order_release)
+	memcpy(old + at, &seen, sizeof(word));                                                  \
+	at += sizeof(word)
 
-/* Otherwise on a word of that many bits: by one instruction for a sum, or by compare and swap. */
-#define APPLY_NATIVE(op, result, type, integer, word)                                       \
-	word seen, wanted;                                                                  \
-                                                                                            \
-	if ((op) == WEFT_ATOMIC_SUM && (integer)) {                                         \
-		memcpy(&wanted, &o, sizeof(word));                                          \
-		seen = __atomic_fetch_add((word *)target, wanted, __ATOMIC_SEQ_CST);        \
-	} else {                                                                            \
-		seen = __atomic_load_n((word *)target, __ATOMIC_SEQ_CST);                   \
-		do {                                                                        \
-			memcpy(&t, &seen, sizeof(word));                                    \
-			t = (type)(result);                                                 \
-			memcpy(&wanted, &t, sizeof(word));                                  \
-		} while ((op) != WEFT_ATOMIC_READ &&                                        \
-			 !__atomic_compare_exchange_n((word *)target, &seen, wanted, true,  \
-						      __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)); \
-	}                                                                                   \
-	memcpy(old, &seen, sizeof(word))
+/* A locked instruction costs the same at any width, so narrow elements share one where they can. */
+#define APPLY_NARROW(word, ...)                                                                   \
+	if (bytes - at >= sizeof(uint64_t) && (uintptr_t)(target + at) % sizeof(uint64_t) == 0) { \
+		APPLY_WORD(__VA_ARGS__, uint64_t);                                                \
+		continue;                                                                         \
+	}                                                                                         \
+	APPLY_WORD(__VA_ARGS__, word)
 
-#define APPLY_8(...) APPLY_NATIVE(__VA_ARGS__, uint8_t)
-#define APPLY_16(...) APPLY_NATIVE(__VA_ARGS__, uint16_t)
-#define APPLY_32(...) APPLY_NATIVE(__VA_ARGS__, uint32_t)
-#define APPLY_64(...) APPLY_NATIVE(__VA_ARGS__, uint64_t)
+#define APPLY_8(...) APPLY_NARROW(uint8_t, __VA_ARGS__)
+#define APPLY_16(...) APPLY_NARROW(uint16_t, __VA_ARGS__)
+#define APPLY_32(...) APPLY_NARROW(uint32_t, __VA_ARGS__)
+#define APPLY_64(...) APPLY_WORD(__VA_ARGS__, uint64_t)
 
 #define IS_LONG_DOUBLE(value) \
 	_Generic((value), long double : true, long double _Complex : true, default : false)
@@ -144,22 +173,20 @@ static void clear_padding(uint8_t *elements, size_t bytes)
 		memset(elements + i + USED_BYTES, 0, sizeof(long double) - USED_BYTES);
 }
 
-#define DEFINE_OP(op, result, name, type, wide_type, bits)                                  \
-	static void apply_##name##_##op(uint8_t *target, const uint8_t *operand,            \
-					const uint8_t *compare, uint8_t *old)               \
-	{                                                                                   \
-		typedef wide_type wide __attribute__((unused));                             \
-		struct wf_float_mode mode;                                                  \
-		const bool reset = WEFT_##name >= WEFT_FLOAT && wf_float_mode_reset(&mode); \
-		type t, o = 0, c = 0;                                                       \
-                                                                                            \
-		if (WEFT_ATOMIC_##op != WEFT_ATOMIC_READ)                                   \
-			memcpy(&o, operand, sizeof(o));                                     \
-		if (wf_atomic_compares(WEFT_ATOMIC_##op))                                   \
-			memcpy(&c, compare, sizeof(c));                                     \
-		APPLY_##bits(WEFT_ATOMIC_##op, result, type, WEFT_##name < WEFT_FLOAT);     \
-		if (reset)                                                                  \
-			wf_float_mode_set(&mode);                                           \
+#define DEFINE_OP(op, result, name, type, wide_type, bits)                                      \
+	static void apply_##name##_##op(uint8_t *target, const uint8_t *operand,                \
+					const uint8_t *compare, uint8_t *old, size_t bytes)     \
+	{                                                                                       \
+		typedef wide_type wide __attribute__((unused));                                 \
+		struct wf_float_mode mode;                                                      \
+		const bool reset = WEFT_##name >= WEFT_FLOAT && wf_float_mode_reset(&mode);     \
+		size_t at = 0;                                                                  \
+                                                                                                \
+		do {                                                                            \
+			APPLY_##bits(WEFT_ATOMIC_##op, result, type, WEFT_##name < WEFT_FLOAT); \
+		} while (at < bytes);                                                           \
+		if (reset)                                                                      \
+			wf_float_mode_set(&mode);                                               \
 	}
 #define DEFINE_OPS(name, type, wide, part, OPS, bits) OPS(DEFINE_OP, name, type, wide, bits)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the atomic built-ins write the target. */

@@ -10,9 +10,9 @@
 #include "base/compiler.h"
 #include "weft.h"
 
-/* Apply an operation to one aligned element. The other three may lie anywhere. */
+/* Apply an operation to each of one or more aligned elements. The other three may lie anywhere. */
 typedef void wf_atomic_fn(uint8_t *target, const uint8_t *operand, const uint8_t *compare,
-			  uint8_t *old);
+			  uint8_t *old, size_t bytes);
 
 struct wf_atomic_type {
 	const char *name;

@@ -138,8 +138,7 @@ WF_INLINE void wf_apply_atomic(const struct wf_atomic_type *type, unsigned op, u
 		wf_atomic_convert(type, converted, bytes << wf_atomic_compares(op));
 		values = converted;
 	}
-	for (uint32_t at = 0; at < bytes; at += type->bytes)
-		type->ops[op](target + at, values + at, values + bytes + at, old + at);
+	type->ops[op](target, values, values + bytes, old, bytes);
 	wf_atomic_convert(type, old, bytes);
 }
 

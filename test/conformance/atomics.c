@@ -41,7 +41,8 @@ TEST(the_query_describes_the_whole_table)
 
 /** One request, with all that it works on. */
 struct trial {
-	_Alignas(64) uint8_t target[WEFT_MAX_ATOMIC_BYTES + 64];
+	_Alignas(64) uint8_t room[WEFT_MAX_ATOMIC_BYTES + 64];
+	uint8_t *target; /* Narrow elements may start anywhere in a word. */
 	uint8_t before[WEFT_MAX_ATOMIC_BYTES];
 	/* Local buffers are odd by one byte, as they may be. */
 	uint8_t odd;
@@ -56,6 +57,7 @@ static void prepare(struct trial *trial, enum weft_atomic_type type, size_t coun
 		    uint64_t *seed)
 {
 	memset(trial, BLANK, sizeof(*trial));
+	trial->target = trial->room + random_next(seed) * reference_bytes(type) % sizeof(uint64_t);
 	trial->bytes = count * reference_bytes(type);
 	trial->fetches = fetches;
 	for (size_t at = 0; at < trial->bytes; at += reference_bytes(type)) {
@@ -81,7 +83,8 @@ static void judge(struct trial *trial, enum weft_atomic_op op, enum weft_atomic_
 			     query(op, type).op_name, query(op, type).type_name,
 			     fetched_right ? "new" : "fetched", at, trial->bytes);
 	}
-	CHECK(is_blank(trial->target + trial->bytes, sizeof(trial->target) - trial->bytes));
+	memset(trial->target, BLANK, trial->bytes);
+	CHECK(is_blank(trial->room, sizeof(trial->room)));
 	CHECK(is_blank(trial->fetched + fetched_bytes, sizeof(trial->fetched) - fetched_bytes));
 }
 
