@@ -67,7 +67,10 @@ struct wf_sleeper {
 	int timer_fd;      /* Inline only. */
 	int unwatched_fd;  /* The driver's, until the first arm; then -1. */
 	uint64_t timer_ns; /* What that is set to; under the engine's lock. */
-	uint32_t seen;     /* The completion ring's position when the engine last looked. */
+	/* Under that lock too: the engine's packets so far, and when they were seen to grow. */
+	uint64_t packets;
+	uint64_t traffic_ns;
+	uint32_t seen; /* The completion ring's position when the engine last looked. */
 };
 
 /* The latest address that a channel connected to. */
