@@ -18,8 +18,9 @@ struct guest {
 	uint32_t size_bytes;
 	bool slotted;
 	struct inbox inbox;
-	/* Replies that the channel had no room for: at most the client's depth. */
+	/* Replies that the channel had no room for: a ring of the client's depth. */
 	struct weft_request *backlog;
+	uint32_t backlog_first;
 	uint32_t backlog_count;
 	uint32_t qps;
 	struct session *session;

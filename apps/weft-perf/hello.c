@@ -14,6 +14,7 @@
 struct hello {
 	char magic[8];
 	uint64_t session;
+	uint64_t warmup_ns;
 	uint32_t size_bytes;
 	uint32_t depth;
 	uint32_t lanes;
@@ -52,6 +53,7 @@ void hello_encode(const struct workload *work, uint8_t hello[HELLO_BYTES])
 
 	struct hello wire = {
 		.session = htole64(work->session),
+		.warmup_ns = htole64(work->warmup_ns),
 		.size_bytes = htole32(work->size_bytes),
 		.depth = htole32(work->depth),
 		.lanes = htole32(work->lanes),
@@ -87,6 +89,7 @@ const char *hello_decode(struct workload *work, const uint8_t *hello, size_t hel
 		return "the operation or an option is unknown";
 	*work = (struct workload){
 		.session = le64toh(wire.session),
+		.warmup_ns = le64toh(wire.warmup_ns),
 		.op = (enum op)op,
 		.mix = wire.mix,
 		.size_bytes = le32toh(wire.size_bytes),

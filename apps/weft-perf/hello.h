@@ -7,7 +7,7 @@
 #include "workload.h"
 
 enum {
-	HELLO_BYTES = 56
+	HELLO_BYTES = 64
 };
 
 /* The private data of each connect. An accept's is the region's key, and a reject's is text. */

@@ -15,8 +15,9 @@
 void plan_init(struct plan *plan)
 {
 	*plan = (struct plan){
-		.work = {.atomic_op = WEFT_ATOMIC_SUM, .atomic_type = WEFT_UINT64},
-		.warmup_ns = 50 * NS_PER_MS,
+		.work = {.atomic_op = WEFT_ATOMIC_SUM,
+			 .atomic_type = WEFT_UINT64,
+			 .warmup_ns = 50 * NS_PER_MS},
 	};
 }
 
@@ -58,7 +59,7 @@ void plan_add_settings(struct plan *plan, struct setting settings[MAX_SETTINGS +
 		{"count", "N", "or its number of requests", .parse = parse_requests,
 		 .place = &plan->count},
 		{"warmup", "S", "untimed work before each run (0.05)", .parse = parse_warmup,
-		 .place = &plan->warmup_ns},
+		 .place = &work->warmup_ns},
 		{"pause", "S", "then stay connected and idle, and report the CPU that this takes",
 		 .duration_ns = &plan->pause_ns},
 		{"verify", "", "vary every payload, and check every byte and count",

@@ -19,7 +19,6 @@ struct plan {
 	unsigned size_count; /* 0: the operation's usual size. */
 	uint64_t count;      /* 0: run for run_ns. */
 	uint64_t run_ns;     /* 0: until it is stopped. */
-	uint64_t warmup_ns;
 	uint64_t pause_ns;
 };
 

@@ -164,7 +164,7 @@ static bool time_is_up(const struct run *run, uint64_t elapsed_ns)
 	const struct plan *plan = &run->plan;
 
 	if (run->phase == PHASE_WARM_UP)
-		return elapsed_ns >= plan->warmup_ns;
+		return elapsed_ns >= plan->work.warmup_ns;
 	if (run->phase == PHASE_PAUSE)
 		return elapsed_ns >= plan->pause_ns;
 	return plan->count == 0 && plan->run_ns != 0 && elapsed_ns >= plan->run_ns;
@@ -309,7 +309,7 @@ static enum phase next_phase(const struct run *run)
 		return PHASE_IDLE;
 	if (run->phase == PHASE_CONNECT && run->plan.work.op == OP_RAW && !run->team->raw)
 		return PHASE_CLOSE;
-	if (next == PHASE_WARM_UP && run->plan.warmup_ns == 0)
+	if (next == PHASE_WARM_UP && run->plan.work.warmup_ns == 0)
 		next++;
 	if (next == PHASE_PAUSE && run->plan.pause_ns == 0)
 		next++;
@@ -361,7 +361,7 @@ void run_start_reverse(struct run *run, struct team *team, const struct workload
 		.team = team,
 		.side = &team->server,
 		.report = report,
-		.plan = {.work = *asked, .warmup_ns = report->options->plan.warmup_ns},
+		.plan.work = *asked,
 		.result.reverse = true,
 	};
 	share_out(run, asked->size_bytes, asked->session);

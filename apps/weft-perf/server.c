@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
@@ -29,11 +28,13 @@ struct server {
 static void defer_reply(struct server *server, struct guest *guest,
 			const struct weft_request *reply)
 {
-	if (guest->backlog_count == guest->session->work.depth) {
+	uint32_t depth = guest->session->work.depth;
+
+	if (guest->backlog_count == depth) {
 		weft_close(server->lobby.channel, reply->qp, 0);
 		return;
 	}
-	guest->backlog[guest->backlog_count++] = *reply;
+	guest->backlog[(guest->backlog_first + guest->backlog_count++) % depth] = *reply;
 	server->backlogged = true;
 }
 
@@ -42,15 +43,13 @@ static void retry_backlogs(struct server *server)
 	server->backlogged = false;
 	for (struct guest *guest = LIST_FIRST(&server->lobby.guests); guest != NULL;
 	     guest = LIST_NEXT(guest, link)) {
-		uint32_t done = 0;
-
-		while (done < guest->backlog_count &&
-		       weft_post(server->lobby.channel, &guest->backlog[done], 1) != -EAGAIN)
-			done++;
-		guest->backlog_count -= done;
-		if (done != 0)
-			memmove(guest->backlog, guest->backlog + done,
-				guest->backlog_count * sizeof(*guest->backlog));
+		while (guest->backlog_count != 0 &&
+		       weft_post(server->lobby.channel, &guest->backlog[guest->backlog_first], 1) !=
+			       -EAGAIN) {
+			guest->backlog_first =
+				(guest->backlog_first + 1) % guest->session->work.depth;
+			guest->backlog_count--;
+		}
 		server->backlogged |= guest->backlog_count != 0;
 	}
 }

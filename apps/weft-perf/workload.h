@@ -54,6 +54,7 @@ struct workload {
 	uint32_t qps;
 	uint32_t back_port; /* Where the client listens for the same work in reverse, or 0. */
 	/* The rest are as their options give them, and 0 where absent. */
+	uint64_t warmup_ns;
 	uint64_t span_bytes;
 	uint32_t swap_bytes;
 	uint32_t iov_count;

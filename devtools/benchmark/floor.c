@@ -30,6 +30,8 @@ enum {
 	BURSTS_PER_CLOCK_READ = 16,
 	/* Longer round trips count as this long. */
 	MAX_TRIP_TICKS = 1 << 18,
+	/* Untimed, so that no page is touched for the first time in a run. */
+	WARMUP_FRAMES = 4 * POOL_FRAMES,
 	/* An end whose peer has gone is killed this long after the run should have ended. */
 	PATIENCE_S = 20,
 };
@@ -93,6 +95,9 @@ static void serve(struct end *end)
 
 static void time_stream(struct end *end, uint64_t run_ticks)
 {
+	for (unsigned sent = 0; sent < WARMUP_FRAMES; sent += end->burst)
+		transmit(end, end->burst, end->frame_bytes);
+
 	uint64_t start = rte_rdtsc();
 	uint64_t ticks = 0;
 	uint64_t frames = 0;

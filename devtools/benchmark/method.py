@@ -104,10 +104,12 @@ class Trial:
     def has_failed(self, row: Row) -> bool:
         return not self.failed.isdisjoint(row.contenders)
 
-    def run(self, rows: Sequence[Row], rounds: int) -> None:
+    def run(self, rows: Sequence[Row], rounds: int, lesser: Sequence[Row]) -> None:
+        """Those of the rows that are also among the lesser ones sit out every other round."""
         start = time.monotonic()
         for done in range(1, rounds + 1):
-            self.run_round(contender for row in rows for contender in row.contenders)
+            self.run_round(contender for row in rows if done % 2 == 1 or row not in lesser
+                           for contender in row.contenders)
             print(f"bench: round {done} of {rounds}, {time.monotonic() - start:.0f} s",
                   file=sys.stderr)
         for _ in range(SPARE_ROUNDS):

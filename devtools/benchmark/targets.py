@@ -109,7 +109,7 @@ def sweep_rows() -> Iterator[Row]:
     sizes = tuple(1 << power for power in range(27))
     for op in BULK_OPS:
         yield Row(f"sweep-{op}", f"The worst step in the size of {op}s, within the cache", GBPS,
-                  Weft(f"--op {op}", share=0.08, sizes=sizes), target=0.85, score=worst_step)
+                  Weft(f"--op {op}", share=0.15, sizes=sizes), target=0.85, score=worst_step)
 
 
 def bytes_per_qp(_metric: Metric, weft: Figures, baselines: Baselines) -> Score:

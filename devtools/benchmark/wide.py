@@ -51,8 +51,8 @@ def against_the_port(metric: Metric, weft: Figures, baselines: Baselines) -> Sco
         pick(figures[key] for name, figures in baselines if name == kind) for kind, key, pick in
         (("small", "ops_per_s", max), ("full", "gbps", max), ("trip", "p50_us", min)))
     bits = 8 * max(weft["size"], 1)
-    one_us = trip_us + weft["payloads"] * bits / gbps / 1000
-    ops_per_s = min(frames_per_s, gbps * 1e9 / bits, weft["depth"] * 1e6 / one_us)
+    copying_us = weft["payloads"] * bits / gbps / 1000
+    ops_per_s = min(frames_per_s, 1e6 / copying_us, weft["depth"] * 1e6 / (trip_us + copying_us))
     floor = metric.of({"ops_per_s": ops_per_s, "gbps": ops_per_s * bits / 1e9,
                        "p50_us": 1e6 / ops_per_s})
     return Score(metric.of(weft), {"floor": floor}, metric.of(weft) / floor)

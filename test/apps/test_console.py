@@ -184,7 +184,7 @@ class AtATerminal(ProgramTest):
         address = re.findall(r"listening on (\S+)", terminal.greeting)[0]
         self.assertIn("for a client", terminal.run("start"))
         terminal.run("set fault delay_us=3000")
-        [record] = self.measure(f"--connect {address} --depth 1 --count 3")
+        [record] = self.measure(f"--connect {address} --depth 1 --count 15")
         self.assertGreater(record["p50_us"], 2900)
         terminal.expect(": done\n")
         terminal.await_count("rx_packets")

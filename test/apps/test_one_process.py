@@ -44,10 +44,12 @@ class OneProcess(ProgramTest):
                         <= record["p999_us"] <= record["seconds"] * 1.01e6)
 
     def test_latency_includes_a_known_delay(self) -> None:
-        for arguments in ("--depth 1", "--depth 4", "--op write", "--verify"):
+        for arguments in ("--depth 1", "--depth 2", "--op write --depth 2", "--verify --depth 2"):
             with self.subTest(arguments):
-                [record] = self.measure(f"--device udp {arguments} --count 8 "
+                [record] = self.measure(f"--device udp {arguments} --count 24 "
                                         "--fault delay_us=2000")
+                # Enough for a median: preemption can shorten a delay.
+                self.assertGreaterEqual(record["latency_samples"], 8)
                 self.assertGreater(record["p50_us"], 3900)
 
     def test_unchecked(self) -> None:

@@ -26,6 +26,8 @@ class TwoProcesses(ProgramTest):
         for op in ("rpc", "raw", "write"):
             self.measure(f"--connect {address} --op {op} --size 96,200 "
                          "--depth 1 --count 100")
+            # Raw frames are refused until the server has seen the last client leave.
+            server.await_text(r"(?s)(: done\n.*){2}")
         self.stop(server)
 
     def test_memif_clients_in_turn(self) -> None:
@@ -40,6 +42,7 @@ class TwoProcesses(ProgramTest):
                 " --connect 198.18.0.1:7000 --local 198.18.0.2/24 --count 999")
             self.assertEqual((record["device"], record["ops"]),
                              ("dpdk:net_memif0", 999))
+            server.await_text(": done\n")
         self.stop(server)
         self.assertEqual(os.listdir(folder), [])
 

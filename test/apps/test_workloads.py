@@ -96,9 +96,10 @@ class TwoWay(ProgramTest):
                 self.assertEqual(len({(r["op"], r["qps"], r["verified"]) for r in records}), 1)
 
     def test_each_process_reports_its_direction(self) -> None:
-        server, address = self.serve(f"--two-way {BRIEFLY}")
+        server, address = self.serve("--two-way --json")
         [forward] = self.measure(f"--connect {address} --two-way --op read --verify --count 99")
         self.measure(f"--connect {address} --count 5")
+        server.await_text('"reverse".*\n')
         [reverse] = self.stop(server).records
         self.assertEqual((forward["direction"], forward["ops"]), ("forward", 99))
         self.assertEqual([reverse[key] for key in ("direction", "op", "verified", "errors")],
