@@ -147,7 +147,11 @@ WF_INLINE bool execute_payload(struct wf_node *node, struct wf_peer *peer, uint3
 			       const struct wf_payload *payload)
 {
 	const uint8_t *const end = payload->end;
+	struct wf_record first;
 
+	if (wf_record_decode(payload->records, end, &first) && wf_record_has_target(&first) &&
+	    first.body + first.body_bytes != end)
+		wf_targets_prefetch(node, payload->records, end);
 	for (const uint8_t *at = payload->records; at != end;) {
 		at = execute_from(node, peer, flow_id, at, end);
 		if (unlikely(at == NULL))

@@ -6,6 +6,11 @@
 #include "ops/receive.h"
 #include "ops/tags.h"
 
+/* How far ahead in a post buffers are sent for, in case they have left the cache. */
+enum {
+	PREFETCH_REQUESTS = 8
+};
+
 /* Why the QP, which may be NULL, takes no such post. */
 static enum wf_cause screen(const struct wf_node *node, const struct wf_qp *qp, unsigned op)
 {
@@ -181,6 +186,9 @@ WF_INLINE int post_all(struct wf_node *node, struct wf_channel *channel,
 		       const struct weft_request *requests, int count, bool compresses)
 {
 	for (const struct weft_request *request = requests; request < requests + count; request++) {
+		if (requests + count - request > PREFETCH_REQUESTS)
+			__builtin_prefetch(request[PREFETCH_REQUESTS].source);
+
 		const int error =
 			dispatch(node, &channel->client, &channel->ledger, request, compresses);
 

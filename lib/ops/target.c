@@ -7,7 +7,9 @@
 #include "ops/tags.h"
 
 enum {
-	ARRIVAL_FLAGS = WF_RECORD_IMMEDIATE | WF_RECORD_INVALIDATE
+	ARRIVAL_FLAGS = WF_RECORD_IMMEDIATE | WF_RECORD_INVALIDATE,
+	/* More than a core's own caches hold. */
+	LARGE_REGION_BYTES = 4 << 20,
 };
 
 void wf_refuse(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause, uint32_t wants)
@@ -255,4 +257,22 @@ bool wf_execute_any_write(struct wf_node *node, struct wf_qp *qp, struct wf_reco
 	}
 	return wf_start_receiving(node, qp, &record, &options, NULL, wf_load64(target),
 				  wf_load64(target + 8));
+}
+
+WF_NOINLINE void wf_targets_prefetch(const struct wf_node *node, const uint8_t *at,
+				     const uint8_t *end)
+{
+	const uint64_t key = wf_load64(at + WF_RECORD_HEADER_BYTES);
+	const struct wf_grant *grant = wf_region_find(node->regions, key);
+	struct wf_record record;
+
+	if (wf_key_is_bound(key) || grant == NULL || grant->bytes < LARGE_REGION_BYTES)
+		return;
+	for (; wf_record_decode(at, end, &record) && wf_record_has_target(&record);
+	     at = record.body + record.body_bytes) {
+		const uint64_t offset = wf_load64(record.body + 8) - grant->first_addr;
+
+		if (wf_load64(record.body) == key && offset < grant->bytes)
+			__builtin_prefetch(grant->base + offset);
+	}
 }

@@ -33,6 +33,11 @@ bool wf_execute_more(struct wf_node *node, struct wf_qp *qp, const uint8_t *payl
 		     uint32_t bytes);
 /* Give up on the send or write that is partly there, if one is. */
 void wf_inbound_end(struct wf_node *node, struct wf_qp *qp, enum wf_cause cause);
+/*
+ * Requests for a large region miss the cache, and lie too far apart in time to overlap their
+ * misses. Send for the memory of those that a packet starts with. The first has a target.
+ */
+void wf_targets_prefetch(const struct wf_node *node, const uint8_t *at, const uint8_t *end);
 
 /* stream.c */
 void wf_stream_start(struct wf_node *node, struct wf_peer *peer, struct wf_qp *qp, uint64_t key,

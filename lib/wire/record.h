@@ -111,6 +111,13 @@ WF_INLINE bool wf_record_decode(const uint8_t *at, const uint8_t *end, struct wf
 	return record->body_bytes <= (size_t)(end - record->body);
 }
 
+/* Does its body start with a key and an address? */
+WF_INLINE bool wf_record_has_target(const struct wf_record *record)
+{
+	return record->type >= WF_RECORD_WRITE && record->type <= WF_RECORD_ATOMIC &&
+	       record->body_bytes >= WF_TARGET_BYTES;
+}
+
 WF_INLINE uint32_t wf_record_detail(const struct wf_record *record)
 {
 	return record->flags >> WF_RECORD_DETAIL_SHIFT;
