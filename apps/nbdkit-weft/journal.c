@@ -64,9 +64,11 @@ void journal_add(struct journal *journal, struct journal_entry *entry)
 
 void journal_forget_before(struct journal *journal, uint64_t number)
 {
-	struct journal_entry *entry;
+	struct journal_entry *next;
 
-	while ((entry = TAILQ_FIRST(&journal->entries)) != NULL && entry->number < number) {
+	for (struct journal_entry *entry = TAILQ_FIRST(&journal->entries);
+	     entry != NULL && entry->number < number; entry = next) {
+		next = TAILQ_NEXT(entry, in_journal);
 		TAILQ_REMOVE(&journal->entries, entry, in_journal);
 		journal->count--;
 		journal->cost_bytes -= cost_bytes(entry);

@@ -7,36 +7,31 @@ import threading
 Address = tuple[str, int]
 
 
-def bound(address: Address) -> socket.socket:
-    end = socket.socket(type=socket.SOCK_DGRAM)
-    end.bind(address)
-    return end
-
-
 class Relay(threading.Thread):
-    """Passes packets until the client sends these bytes. Then both ends find its port closed."""
+    """Passes packets on until the client sends the marker. Then it holds that one, and ends."""
 
     def __init__(self, address: Address, server: Address, marker: bytes) -> None:
         super().__init__(daemon=True)
-        self.address, self.server, self.marker = address, server, marker
-        self.socket = bound(address)
+        self.server, self.marker = server, marker
+        self.socket = socket.socket(type=socket.SOCK_DGRAM)
+        self.socket.bind(address)
         self.held = b""
         self.start()
 
     def run(self) -> None:
         client = None
-        with self.socket:
-            while True:
-                packet, sender = self.socket.recvfrom(65536)
-                if self.marker in packet:
-                    self.held = packet
-                    return
-                if sender != self.server:
-                    client = sender
-                    self.socket.sendto(packet, self.server)
-                elif client is not None:
-                    self.socket.sendto(packet, client)
+        while True:
+            packet, sender = self.socket.recvfrom(65536)
+            if self.marker in packet:
+                self.held = packet
+                return
+            if sender != self.server:
+                client = sender
+                self.socket.sendto(packet, self.server)
+            elif client is not None:
+                self.socket.sendto(packet, client)
 
     def release(self) -> None:
-        with bound(self.address) as end:
-            end.sendto(self.held, self.server)
+        """Deliver it, and only then let the server find the client's port closed."""
+        with self.socket:
+            self.socket.sendto(self.held, self.server)

@@ -224,11 +224,12 @@ class OldConnections(BlockTest):
         self.attach(socket).start_write(0, b"the old write")
         self.until(lambda: not relay.is_alive())
         old.kill()
-        new = self.nbd()
-        self.assertEqual(new.write(0, b"the new write"), 0)
+        new = self.raw(inline_write(0, b"the new write"))
+        # Time for it to overtake, were that allowed.
+        time.sleep(0.2)
         relay.release()
-        self.assertEqual(new.flush(), 0)
-        self.assertEqual(new.read(0, 13), b"the new write")
+        new.await_text(reply(0, OK))
+        self.assertEqual(self.nbd().read(0, 13), b"the new write")
 
     def test_a_client_that_ignores_the_roll_call_keeps_nobody_out_for_long(self) -> None:
         server = self.blockd("memory:1M", "--timeout 0.1")

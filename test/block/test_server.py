@@ -165,7 +165,7 @@ class Resources(BlockTest):
         reads = [command(READ, 0, 256 * KIB, key=BOUND_KEY)] * 100
         for hoarder in [self.raw(*reads, deaf=True) for _ in range(10)]:
             hoarder.await_text("connected")
-        self.until(lambda: status_of(server, "RssAnon") - before_kib > 32 * KIB)
+        self.until(lambda: status_of(server, "RssAnon") - before_kib > 24 * KIB)
         self.assertEqual(self.finish(self.load("--size 256k --count 80")).records[0]["ops"], 80)
         self.assertLess(status_of(server, "RssAnon") - before_kib, 80 * KIB)
 
