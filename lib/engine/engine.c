@@ -171,14 +171,10 @@ WF_INLINE unsigned deliver(struct wf_engine *engine)
 
 	do {
 		const struct weft_rx_packet *packet = &engine->lent[next];
-		const unsigned run =
-			wf_may_start_run(packet)
-				? wf_node_receive_run(node, packet, engine->lent_count - next)
-				: 0;
+		const unsigned run = wf_node_receive(node, packet, engine->lent_count - next);
 
-		if (run == 0 && unlikely(!wf_node_receive(node, packet)))
+		if (unlikely(run == 0))
 			receive_stray(engine, packet);
-		/* The packets of a run are all as long as its first. */
 		bytes += (uint64_t)packet->length_bytes * WF_MAX(run, 1);
 		next += WF_MAX(run, 1);
 	} while (next != engine->lent_count && node->completed - completed < batch);
@@ -210,11 +206,6 @@ WF_INLINE bool holds_acks(const struct wf_engine *engine)
 	       flows->outbox.count == 0;
 }
 
-WF_INLINE bool has_output(const struct wf_node *node)
-{
-	return wf_node_has_output(node) || node->flows.outbox.count != 0;
-}
-
 /* Execute what has come and what is due, and send what that brings. */
 static WF_NOINLINE unsigned react(struct wf_engine *engine)
 {
@@ -236,7 +227,7 @@ static WF_NOINLINE unsigned react(struct wf_engine *engine)
 			engine->hold_acks_ns = node->flows.now_ns + RING_REPLY_NS;
 		if (node->flows.active.first != NULL || node->flows.outbox.count != 0)
 			wf_engine_transmit(engine, WF_PUSH_OPEN);
-	} else if (has_output(node) && !holds_acks(engine)) {
+	} else if (wf_node_has_packets(node) && !holds_acks(engine)) {
 		engine->hold_acks_ns = 0;
 		wf_engine_transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 	}
@@ -255,7 +246,7 @@ WF_LINK_INLINE unsigned wf_engine_poll(struct wf_engine *engine)
 	struct wf_node *node = &engine->node;
 	unsigned posted = engine->serves_rings ? consume_rings(engine) : 0;
 
-	if (has_output(node) && (posted != 0 || !holds_acks(engine)))
+	if (wf_node_has_packets(node) && (posted != 0 || !holds_acks(engine)))
 		catch_up(engine);
 	if (engine->lent_next == engine->lent_count) {
 		engine->lent_count = engine->receive(engine->queue, engine->lent, WF_RX_BURST,

@@ -4,8 +4,9 @@
  * Header prediction for long transfers. Between its first record and its last, a send, a write or
  * a read's result is a run of packets that each need only a copy to the next bytes of one buffer.
  */
+#include "ops/bulk.h"
+
 #include "flow/keying.h"
-#include "ops/ops.h"
 #include "ops/tags.h"
 #include "ops/target.h"
 
@@ -149,12 +150,10 @@ static WF_NOINLINE unsigned receive_keyed_run(struct wf_node *node, struct wf_fl
 	return receive_run(node, flow, packets, count, true);
 }
 
-unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
-			     unsigned count)
+WF_NOINLINE unsigned wf_run_receive(struct wf_node *node, struct wf_flow *flow,
+				    const struct weft_rx_packet *packets, unsigned count)
 {
-	struct wf_flow *flow = wf_flow_match(&node->flows, packets);
-
-	if (flow == NULL || flow->traffic == NULL)
+	if (flow->traffic == NULL)
 		return 0;
 	if (unlikely(flow->traffic->held != NULL))
 		return wf_flow_hold_run(&node->flows, flow, packets, count);
@@ -163,7 +162,7 @@ unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *
 	return receive_run(node, flow, packets, count, false);
 }
 
-bool wf_node_next_held(struct wf_node *node, struct wf_flow *flow, struct wf_payload *payload)
+bool wf_run_next_held(struct wf_node *node, struct wf_flow *flow, struct wf_payload *payload)
 {
 	struct wf_flow_table *flows = &node->flows;
 	struct wf_traffic *traffic = flow->traffic;

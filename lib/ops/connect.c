@@ -74,6 +74,11 @@ static void open_on(struct wf_node *node, struct wf_qp *qp, struct wf_flow *flow
 		     WF_QP_OWES_OPEN | (flow->state == WF_FLOW_ESTABLISHED ? WF_QP_MAY_RETRY : 0));
 }
 
+static int refuse_another_qp(const struct wf_node *node)
+{
+	return weft_fail(-ENOSPC, "the engine is at its limit of %u QPs (max_qps)", node->max_qps);
+}
+
 int wf_connect(struct wf_node *node, struct wf_client *client, const struct weft_address *address,
 	       const struct weft_qp_attr *attr, weft_qp *handle)
 {
@@ -82,8 +87,7 @@ int wf_connect(struct wf_node *node, struct wf_client *client, const struct weft
 	if (!find_shared(node, client, attr, &shared))
 		return weft_fail(-EINVAL, "shared_receives is not an open queue of this channel");
 	if (wf_qp_room(node) == 0)
-		return weft_fail(-ENOSPC, "the engine is at its limit of %u QPs (max_qps)",
-				 node->max_qps);
+		return refuse_another_qp(node);
 	if (node->connecting == wf_max_connecting(node->max_pending))
 		return weft_fail(-ENOSPC,
 				 "the engine is at its limit of %u unanswered connects (half of "
@@ -323,8 +327,7 @@ int wf_reject(struct wf_node *node, struct wf_client *client, weft_qp handle,
 int wf_shared_open(struct wf_node *node, struct wf_client *client, void *context, weft_qp *handle)
 {
 	if (wf_qp_room(node) == 0)
-		return weft_fail(-ENOSPC, "the engine is at its limit of %u QPs (max_qps)",
-				 node->max_qps);
+		return refuse_another_qp(node);
 
 	struct wf_qp *queue = wf_qp_create(node, client, WF_QP_SHARED);
 

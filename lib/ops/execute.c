@@ -2,6 +2,7 @@
 
 /* From packets to records to their effects. */
 #include "flow/keying.h"
+#include "ops/bulk.h"
 #include "ops/close.h"
 #include "ops/connect.h"
 #include "ops/initiator.h"
@@ -160,16 +161,12 @@ WF_INLINE bool execute_payload(struct wf_node *node, struct wf_peer *peer, uint3
 	return true;
 }
 
-WF_LINK_INLINE bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet)
+WF_INLINE void receive_one(struct wf_node *node, struct wf_flow *flow,
+			   const struct weft_rx_packet *packet)
 {
 	struct wf_flow_table *flows = &node->flows;
-	struct wf_flow *flow = wf_flow_match(flows, packet);
-	struct wf_payload payload;
-
-	if (unlikely(flow == NULL))
-		return false;
-
 	const uint32_t flow_id = wf_header_decode(packet->data).flow_id;
+	struct wf_payload payload;
 
 	if (likely(wf_flow_receive(flows, flow, packet, &payload))) {
 		struct wf_traffic *traffic = flow->traffic;
@@ -180,8 +177,7 @@ WF_LINK_INLINE bool wf_node_receive(struct wf_node *node, const struct weft_rx_p
 				wf_count(&flows->stats.drops_malformed, 1);
 				wf_flow_fail(flows, flow, WF_CAUSE_PROTOCOL);
 			}
-		} while (unlikely(traffic->held != NULL) &&
-			 wf_node_next_held(node, flow, &payload));
+		} while (unlikely(traffic->held != NULL) && wf_run_next_held(node, flow, &payload));
 
 		wf_flow_vouch(traffic);
 		wf_retire_vouched(node, peer);
@@ -189,7 +185,23 @@ WF_LINK_INLINE bool wf_node_receive(struct wf_node *node, const struct weft_rx_p
 	}
 	if (unlikely(flows->failed.first != NULL))
 		wf_reap_failed(node);
-	return true;
+}
+
+WF_LINK_INLINE unsigned wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packets,
+					unsigned count)
+{
+	struct wf_flow *flow = wf_flow_match(&node->flows, packets);
+
+	if (unlikely(flow == NULL))
+		return 0;
+
+	const unsigned run =
+		wf_may_start_run(packets) ? wf_run_receive(node, flow, packets, count) : 0;
+
+	if (run != 0)
+		return run;
+	receive_one(node, flow, packets);
+	return 1;
 }
 
 void wf_node_receive_stray(struct wf_node *node, const struct weft_rx_packet *packet,

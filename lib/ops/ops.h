@@ -5,7 +5,7 @@
  *
  * Like the layers below, it does no I/O and reads no clock. Its user sets the time, hands it
  * packets and requests, and empties the outbox after every call that may fill it: wf_node_receive,
- * wf_node_receive_stray, wf_node_tend, wf_node_transmit and wf_client_post.
+ * wf_node_receive_stray, wf_node_tend, wf_node_transmit and wf_channel_post.
  */
 #ifndef WF_OPS_H
 #define WF_OPS_H
@@ -46,31 +46,14 @@ void wf_node_leave(struct wf_node *node);
 
 /* execute.c */
 
-/* Returns false if the packet is for no established flow: find its source, and call the next. */
-bool wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packet);
+/*
+ * Take in the first of these packets, and any that make a run with it and are as long. Returns how
+ * many, or 0 if the first is for no established flow: find its source, and call the next.
+ */
+unsigned wf_node_receive(struct wf_node *node, const struct weft_rx_packet *packets,
+			 unsigned count);
 void wf_node_receive_stray(struct wf_node *node, const struct weft_rx_packet *packet,
 			   const struct weft_address *from);
-
-/* bulk.c */
-
-/*
- * A short cut for packets from the middle of a long transfer: try it before wf_node_receive() on
- * one that wf_may_start_run(). Returns how many of the packets it took.
- */
-unsigned wf_node_receive_run(struct wf_node *node, const struct weft_rx_packet *packets,
-			     unsigned count);
-
-/*
- * Replace a payload that has been executed with the next held one whose turn has come, and return
- * true; or return false. Those from the middle of a long transfer are landed on the way.
- */
-bool wf_node_next_held(struct wf_node *node, struct wf_flow *flow, struct wf_payload *payload);
-
-WF_INLINE bool wf_may_start_run(const struct weft_rx_packet *packet)
-{
-	return packet->length_bytes >= WF_HEADER_BYTES &&
-	       wf_header_decode(packet->data).type == (WF_PACKET_DATA | WF_PACKET_FOLLOWED);
-}
 
 /* transmit.c */
 
@@ -153,6 +136,12 @@ WF_INLINE bool wf_node_has_output(const struct wf_node *node)
 
 	return flows->active.first != NULL || flows->deferred.first != NULL ||
 	       (flows->starved.first != NULL && flows->sent_pool.free != 0);
+}
+
+/* The same, or does the outbox hold what the driver has yet to take? */
+WF_INLINE bool wf_node_has_packets(const struct wf_node *node)
+{
+	return wf_node_has_output(node) || node->flows.outbox.count != 0;
 }
 
 /* Would wf_node_tend() do anything? */

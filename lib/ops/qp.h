@@ -133,6 +133,16 @@ static inline void wf_busy_unhold(struct wf_node *node, const struct wf_qp *qp, 
 	}
 }
 
+/* The live key that is bound to this QP, or NULL. */
+WF_INLINE struct wf_binding *wf_qp_binding(const struct wf_node *node, const struct wf_qp *qp,
+					   uint64_t key)
+{
+	const struct wf_client *client = wf_client_of(node, qp);
+
+	return wf_binding_find(&client->bindings, wf_handle_of(client, qp, wf_qp_id(node, qp)),
+			       key);
+}
+
 /* What a key lets this QP's peer do, or NULL. */
 WF_INLINE const struct wf_grant *wf_qp_grant(const struct wf_node *node, const struct wf_qp *qp,
 					     uint64_t key)
@@ -140,9 +150,7 @@ WF_INLINE const struct wf_grant *wf_qp_grant(const struct wf_node *node, const s
 	if (likely(!wf_key_is_bound(key)))
 		return wf_region_find(node->regions, key);
 
-	const struct wf_client *client = wf_client_of(node, qp);
-	const struct wf_binding *binding = wf_binding_find(
-		&client->bindings, wf_handle_of(client, qp, wf_qp_id(node, qp)), key);
+	const struct wf_binding *binding = wf_qp_binding(node, qp, key);
 
 	return binding != NULL ? &binding->grant : NULL;
 }

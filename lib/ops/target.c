@@ -37,15 +37,6 @@ bool wf_restart(struct wf_node *node, struct wf_qp *qp)
 	return true;
 }
 
-static struct wf_binding *binding_of(const struct wf_node *node, const struct wf_qp *qp,
-				     uint64_t key)
-{
-	const struct wf_client *client = wf_client_of(node, qp);
-
-	return wf_binding_find(&client->bindings, wf_handle_of(client, qp, wf_qp_id(node, qp)),
-			       key);
-}
-
 static void finish_send(struct wf_node *node, const struct wf_qp *qp,
 			const struct wf_inbound *inbound)
 {
@@ -53,7 +44,7 @@ static void finish_send(struct wf_node *node, const struct wf_qp *qp,
 	struct wf_work *receive = inbound->receive;
 
 	if (inbound->flags & WF_RECORD_INVALIDATE) {
-		struct wf_binding *binding = binding_of(node, qp, inbound->key);
+		struct wf_binding *binding = wf_qp_binding(node, qp, inbound->key);
 
 		if (binding != NULL)
 			wf_unbind(&client->bindings, binding);
@@ -218,7 +209,7 @@ bool wf_execute_send(struct wf_node *node, struct wf_qp *qp, struct wf_record re
 	if (record.flags & (WF_RECORD_TAGGED | WF_RECORD_ANNOUNCE))
 		return wf_tagged_arrive(node, qp, &record, &options);
 	if (record.flags & WF_RECORD_INVALIDATE &&
-	    binding_of(node, qp, options.bound_key) == NULL) {
+	    wf_qp_binding(node, qp, options.bound_key) == NULL) {
 		wf_refuse(node, qp, WF_CAUSE_BAD_KEY, 0);
 		return true;
 	}

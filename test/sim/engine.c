@@ -83,11 +83,11 @@ static unsigned receive(struct sim_engine *engine, unsigned max)
 		lent[count++] = (struct weft_rx_packet){packet->data, packet->length_bytes,
 							packet->flags, 0};
 		link = link->next;
-	} while (link != NULL && count < max && wf_may_start_run(lent));
+	} while (link != NULL && count < max);
 
-	const unsigned run = wf_may_start_run(lent) ? wf_node_receive_run(node, lent, count) : 0;
+	const unsigned run = wf_node_receive(node, lent, count);
 
-	if (run == 0 && !wf_node_receive(node, lent))
+	if (run == 0)
 		wf_node_receive_stray(node, lent, &sim_packet_at(engine->arrived.first)->from);
 	count = WF_MAX(run, 1);
 	wf_count(&node->flows.stats.rx_packets, count);
@@ -105,7 +105,7 @@ static bool consume_rings(struct sim_engine *engine)
 	for (struct wf_link *link = engine->channels.first; link != NULL; link = link->next) {
 		struct sim_channel *channel = sim_channel_at(link);
 
-		if (!channel->is_inline && wf_ring_has_next(&channel->submitted))
+		if (!channel->is_inline)
 			has_more |=
 				wf_client_consume(&engine->node, &channel->ops.client,
 						  &channel->submitted, RING_BURST) == RING_BURST;
@@ -113,17 +113,12 @@ static bool consume_rings(struct sim_engine *engine)
 	return has_more;
 }
 
-static bool has_output(const struct wf_node *node)
-{
-	return wf_node_has_output(node) || node->flows.outbox.count != 0;
-}
-
 /* Returns how many packets came. */
 static unsigned move_packets(struct sim_engine *engine)
 {
 	struct wf_node *node = &engine->node;
 
-	if (has_output(node))
+	if (wf_node_has_packets(node))
 		transmit(engine, WF_PUSH_OPEN | WF_PUSH_ACK);
 
 	const uint32_t completed = node->completed;
@@ -135,7 +130,7 @@ static unsigned move_packets(struct sim_engine *engine)
 	if (wf_node_needs_tending(node) &&
 	    (engine->arrived_count == 0 || ++engine->tending_put_off % 16 == 0))
 		wf_node_tend(node);
-	if (has_output(node))
+	if (wf_node_has_packets(node))
 		transmit(engine, WF_PUSH_OPEN | (node->completed == completed ? WF_PUSH_ACK : 0));
 	return count;
 }

@@ -131,7 +131,7 @@ static uint32_t deliver(struct side *from)
 
 		REQUIRE(sent->tail_bytes == 0);
 		memcpy(bytes, sent->data, sent->data_bytes);
-		if (!wf_node_receive(node, &packet))
+		if (wf_node_receive(node, &packet, 1) == 0)
 			wf_node_receive_stray(node, &packet, sent->to);
 	}
 	wf_outbox_taken(outbox, count);

@@ -169,8 +169,7 @@ void rig_deliver(struct rig *rig, const struct weft_address *from, const uint8_t
 		.flags = flags,
 	};
 
-	if (!(wf_may_start_run(&packet) && wf_node_receive_run(&rig->node, &packet, 1) != 0) &&
-	    !wf_node_receive(&rig->node, &packet))
+	if (wf_node_receive(&rig->node, &packet, 1) == 0)
 		wf_node_receive_stray(&rig->node, &packet, from);
 	free(room);
 	empty_outbox(rig);
