@@ -48,7 +48,7 @@ static size_t anonymous_bytes(void)
 	return kib << 10;
 }
 
-static void send_write_and_read(struct weft_request request, uint8_t *target, uint32_t bytes)
+static void send_write_and_read(struct weft_request request, void *target, uint32_t bytes)
 {
 	static const uint8_t ops[] = {WEFT_OP_SEND, WEFT_OP_WRITE, WEFT_OP_READ};
 	const struct weft_request receive = {
