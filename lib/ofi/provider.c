@@ -5,8 +5,8 @@
 
 struct fi_provider wfi_provider = {
 	.version = FI_VERSION(WFI_MAJOR, WFI_MINOR),
-	/* The newest API that it has run under. Callers of a later one don't get to see it. */
-	.fi_version = FI_VERSION(2, 7),
+	/* Callers of a later API don't get to see it. Within 2.x, structs only grow at the end. */
+	.fi_version = FI_VERSION(2, UINT16_MAX),
 	.name = "weft",
 	.getinfo = wfi_getinfo,
 	.fabric = wfi_fabric_open,

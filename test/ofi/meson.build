@@ -38,8 +38,15 @@ endif
 ofi_runs = [['pingpong', '2', 'udp', '0'], ['pingpong2', '2', 'udp', '0']]
 foreach program : mpi_programs
     foreach loss : ['0', '0.02']
-        ofi_runs += [[program, '2', 'udp', loss], [program, '4', 'udp', loss]]
-        ofi_runs += dpdk_dep.found() ? [[program, '2', 'dpdk', loss]] : []
+        ofi_runs += [[program, '2', 'udp', loss]]
+        # NetPIPE's integrity check hangs with more than two ranks, on any transport.
+        if program != 'netpipe'
+            ofi_runs += [[program, '4', 'udp', loss]]
+        endif
+        # conda-forge's MPICH brings a libibverbs that the system's DPDK can't use.
+        if dpdk_dep.found() and program != 'mpich'
+            ofi_runs += [[program, '2', 'dpdk', loss]]
+        endif
     endforeach
     ofi_runs += [[program, '2', 'udp6', '0']]
 endforeach
