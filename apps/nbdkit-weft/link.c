@@ -52,8 +52,7 @@ struct link {
 	uint64_t unsent;
 	uint64_t sent;
 	uint64_t restarts;
-	uint64_t
-		step_ns; /* Unconnected: when to start an attempt, or to abort the one under way. */
+	uint64_t step_ns; /* When to start an attempt to connect, or abort the one under way. */
 	unsigned pause_ms;
 	bool is_gone_for_good;
 	char logged_reason[INITIATOR_REASON_BYTES];
