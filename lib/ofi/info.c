@@ -139,12 +139,14 @@ static int add(struct search *search, enum fi_ep_type type, const char *device,
 
 /* Addresses that other hosts can reach come first, and IPv4 before IPv6. */
 enum {
-	RANKS = 4
+	LOOPBACK_RANK = 2,
+	RANKS = 4,
 };
 
 static int rank_of(const struct ifaddrs *entry)
 {
-	return (entry->ifa_flags & IFF_LOOPBACK ? 2 : 0) + (entry->ifa_addr->sa_family == AF_INET6);
+	return (entry->ifa_flags & IFF_LOOPBACK ? LOOPBACK_RANK : 0) +
+	       (entry->ifa_addr->sa_family == AF_INET6);
 }
 
 static int add_interface(struct search *search, enum fi_ep_type type, const struct ifaddrs *entry,
@@ -176,7 +178,9 @@ static int add_type(struct search *search, enum fi_ep_type type)
 	int error = 0;
 
 	if (wfi_uses_sockets() && getifaddrs(&interfaces) == 0) {
-		for (int rank = 0; rank < RANKS; rank++)
+		/* MPI deals the offers out to a host's ranks, so loopback is only a last resort. */
+		for (int rank = 0; rank < RANKS && (rank != LOOPBACK_RANK || *first == NULL);
+		     rank++)
 			for (const struct ifaddrs *at = interfaces; at != NULL; at = at->ifa_next)
 				error = error ?: add_interface(search, type, at, rank);
 		freeifaddrs(interfaces);

@@ -12,7 +12,7 @@ static const struct {
 	 "DRIVER or DRIVER:NAME, as in dpdk:0000:3b:00.0 (default: udp)"},
 	{"address", FI_PARAM_STRING,
 	 "This end, as HOST[/PREFIX][:PORT], where the program names none. A DPDK port needs it "
-	 "(default: each of the host's addresses is offered)"},
+	 "(default: each address that other hosts can reach is offered, or else loopback)"},
 	{"gateway", FI_PARAM_STRING, "The next hop of a DPDK port"},
 	{"device_options", FI_PARAM_STRING, "The driver's own settings, as KEY=VALUE[,...]"},
 	{"eal_args", FI_PARAM_STRING, "Arguments that start DPDK's EAL, if it isn't running"},

@@ -196,8 +196,9 @@ void wfi_peer_on_closed(struct wfi_peer *peer, const struct weft_completion *eve
 		peer->other_qp = 0;
 	if (endpoint->is_connected_type)
 		wfi_connection_on_event(endpoint, event);
+
+	const int if_clean = endpoint->is_connected_type ? FI_ECANCELED : FI_ECONNRESET;
+
 	if (peer->open_qps == 0 && endpoint->state != WFI_CLOSING)
-		wfi_cancel_receives(peer, -event->status
-						  ?: endpoint->is_connected_type ? FI_ECANCELED
-										 : FI_ECONNRESET);
+		wfi_cancel_receives(peer, -event->status ?: if_clean);
 }

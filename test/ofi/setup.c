@@ -41,6 +41,23 @@ TEST(only_what_works_is_offered)
 	fi_freeinfo(hints);
 }
 
+TEST(loopback_is_offered_unasked_only_where_there_is_nothing_else)
+{
+	struct fi_info *hints = hints_for(FI_EP_RDM);
+	struct fi_info *list;
+
+	if (getenv("WEFT_ISOLATED") == NULL)
+		skip("it needs the interfaces of test/observe/isolated");
+	OK(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &list));
+	for (const struct fi_info *info = list; info != NULL; info = info->next)
+		CHECK_CONTAINS(info->domain_attr->name, "udp:near");
+	fi_freeinfo(list);
+	hints->domain_attr->name = strdup("udp:lo");
+	OK(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &list));
+	fi_freeinfo(list);
+	fi_freeinfo(hints);
+}
+
 TEST(a_vector_grows_and_reuses_the_lowest_free_index)
 {
 	const struct node *node = node_prepare(hints_for(FI_EP_RDM), 0);
