@@ -82,14 +82,23 @@ class Library(Contender):
         return figures_in(output_of(machine.hosts[1].command(words), machine.seconds))
 
 
-@dataclass(frozen=True)
-class IdlePeers(Contender):
-    """The resident memory of two simulated nodes, for there can be no 20,000 processes."""
+class Simulated(Contender):
+    """Two nodes in memory, which can have more peers than there can be processes."""
 
     programs = (SIM_IDLE,)
     is_placed = False
     is_exact = True
 
+
+@dataclass(frozen=True)
+class IdlePolls(Simulated):
+    def run(self, machine: Machine) -> Figures:
+        output = output_of([str(machine.build / SIM_IDLE), "--time"])
+        return {idle: float(ns) for idle, ns in re.findall(r"(\d+ \w+) +([\d.]+) ns", output)}
+
+
+@dataclass(frozen=True)
+class IdleMemory(Simulated):
     def run(self, machine: Machine) -> Figures:
         output = output_of([str(machine.build / SIM_IDLE)])
         qp, both = (max(map(float, re.findall(rf"([\d.]+) bytes for each {what}", output)))

@@ -169,7 +169,6 @@ class Weft(Contender):
                                 for key in ("ops_per_s", "gbps")}
         # A mean, because fi_pingpong gives nothing else.
         figures["one_way_us"] = 0.5e6 / figures["ops_per_s"]
-        figures["payloads"] = 2 if "--op rpc" in self.work else 1
         if self.fresh:
             figures["peak_bytes"] = sum(p.peak_memory_bytes() for p in session.processes)
             figures["server_bytes"] = session.processes[-1].peak_memory_bytes()

@@ -17,7 +17,7 @@ SIZE_TICKS = {1: "1 B", 16: "16", 256: "256", 1 << 12: "4 KiB", 1 << 16: "64", 1
 
 
 def finish(axes: Any, x_label: str, y_label: str) -> None:
-    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set(xlabel=x_label, ylabel=y_label, ylim=(0, 1.05 * axes.get_ylim()[1]))
     axes.minorticks_off()
     axes.grid(alpha=0.3)
 
@@ -32,7 +32,6 @@ def draw_sizes(outcomes: Sequence[Outcome]) -> Figure:
                       label=f"{verdict.row.name.removeprefix('sweep-')}, {verdict.placement}")
     axes.set_xscale("log", base=2)
     axes.set_xticks(list(SIZE_TICKS), SIZE_TICKS.values())
-    axes.set_ylim(bottom=0)
     axes.legend(loc="upper left", fontsize=9)
     finish(axes, "Size of a request, over memif with an MTU of 1500", "Gb/s")
     return figure
@@ -53,7 +52,6 @@ def draw_losses(outcomes: Sequence[Outcome]) -> Figure:
                 axes.plot(*zip(*points), style, marker="o", markersize=4, color="C0",
                           label=placement)
         axes.set_xticks(range(len(losses)), [f"{100 * loss:g}%" for loss in losses])
-        axes.set_ylim(bottom=0)
         axes.set_title(title, fontsize=10)
         axes.legend(fontsize=9)
         finish(axes, "Loss each way", unit)

@@ -22,10 +22,10 @@ SUMMARISED = ("sizes", "kinds", "memory", "atomics", "transforms", "modes", "dri
 WORST_OF_EACH = 2
 
 
-def number(value: float) -> str:
+def number(value: float, more: int = 0) -> str:
     """To three figures, or two below 1."""
-    magnitude = math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{max(0, 2 - magnitude - (magnitude < 0))}f}"
+    magnitude = int(f"{value:.2e}".partition("e")[2])
+    return f"{value:,.{max(0, 2 + more - magnitude - (magnitude < 0))}f}"
 
 
 def bound(verdict: Verdict) -> str:
@@ -66,7 +66,10 @@ def pair(outcome: Outcome, text_of: Callable[[Verdict], str]) -> str:
 
 
 def bold_if_missed(verdict: Verdict, value: float) -> str:
-    return f"**{number(value)}**" if verdict.met is False else number(value)
+    if verdict.target is None or verdict.met:
+        return number(value)
+    # A narrow miss must not be rounded to its target.
+    return f"**{number(value, number(value) == number(verdict.target))}**"
 
 
 def cells(outcome: Outcome) -> list[str]:

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator
 
 from .block import Block, Nbdkit
-from .contenders import Contender, Figures, Floor, IdlePeers, Library
+from .contenders import Contender, Figures, Floor, IdleMemory, Library
 from .links import Memif, Network, SlowVeth
 from .machine import cache_bytes
 from .peers import Fabric, PingPong, Ucx
@@ -101,7 +101,7 @@ def rates_by_size(figures: Figures) -> list[tuple[int, float]]:
 def worst_step(_metric: Metric, weft: Figures, _baselines: Baselines) -> Score:
     """Over the sizes at which both ends' buffers take half of the cache."""
     fitting = [step for step in rates_by_size(weft) if 4 * step[0] <= cache_bytes()]
-    (size, before), (_, after) = min(zip(fitting, fitting[1:]), key=lambda s: s[1][1] / s[0][1])
+    (_, before), (_, after) = min(zip(fitting, fitting[1:]), key=lambda s: s[1][1] / s[0][1])
     return Score(after, {"half the size": before}, after / before)
 
 
@@ -128,8 +128,10 @@ def scale_rows() -> Iterator[Row]:
     yield Row("qps-memory", "The server's peak memory for each of them",
               Metric("server_bytes", "B", is_cost=True), million, {Weft(work, fresh=True): ""}, 64,
               score=bytes_per_qp)
-    yield Row("peer-memory", "An idle peer among 20,000, in the simulator",
-              Metric("peer_bytes", "B", is_cost=True), IdlePeers(), target=256)
+    yield Row("idle-qp-memory", "An idle QP among 1,000,000, on either side, in the simulator",
+              Metric("qp_bytes", "B", is_cost=True), IdleMemory(), target=64)
+    yield Row("idle-peer-memory", "An idle peer among 20,000, in the simulator",
+              Metric("peer_bytes", "B", is_cost=True), IdleMemory(), target=256)
 
 
 def telemetry_rows() -> Iterator[Row]:

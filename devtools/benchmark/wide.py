@@ -4,9 +4,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from .block import Block
-from .contenders import Contender, Figures, Floor, StartUp
+from .contenders import Contender, Figures, Floor, IdlePolls, StartUp
 from .links import DpdkOnVeth, Link, Loopback, Memif, Network, Nic
 from .peers import Fabric, NetPipe
 from .perf import Pair, Raw, Setup, Together, Weft
@@ -45,13 +46,13 @@ def wide_row(where: str, work: str, subject: Contender, baselines: Mapping[Conte
     return Row(name, f"{where}: `{work}`", metric_for(work), subject, baselines)
 
 
-def against_the_port(metric: Metric, weft: Figures, baselines: Baselines) -> Score:
+def against_the_port(payloads: int, metric: Metric, weft: Figures, baselines: Baselines) -> Score:
     """The floor is what the port's frame rate, bit rate and round trip allow."""
     frames_per_s, gbps, trip_us = (
         pick(figures[key] for name, figures in baselines if name == kind) for kind, key, pick in
         (("small", "ops_per_s", max), ("full", "gbps", max), ("trip", "p50_us", min)))
     bits = 8 * max(weft["size"], 1)
-    copying_us = weft["payloads"] * bits / gbps / 1000
+    copying_us = payloads * bits / gbps / 1000
     ops_per_s = min(frames_per_s, 1e6 / copying_us, weft["depth"] * 1e6 / (trip_us + copying_us))
     floor = metric.of({"ops_per_s": ops_per_s, "gbps": ops_per_s * bits / 1e9,
                        "p50_us": 1e6 / ops_per_s})
@@ -59,7 +60,8 @@ def against_the_port(metric: Metric, weft: Figures, baselines: Baselines) -> Sco
 
 
 def on_port(where: str, work: str, setup: Setup, floors: Mapping[Contender, str]) -> Row:
-    return replace(wide_row(where, work, brief(work, setup), floors), score=against_the_port)
+    score = partial(against_the_port, 2 if "--op rpc" in work else 1)
+    return replace(wide_row(where, work, brief(work, setup), floors), score=score)
 
 
 def varied(where: str, plain: str, change: str, setup: Setup = Pair()) -> Row:
@@ -138,8 +140,10 @@ def mode_rows() -> Iterator[Row]:
         yield moved("two-way", work, Together(2, "--two-way"), "one way", Together(2))
         yield moved("two-way-udp", work, Together(2, "--two-way --device udp"), "one way",
                     Together(2, "--device udp"))
-        yield moved("32-peers", work, Pair(Network(), client_options="--engines 32"), "one peer",
-                    UDP)
+    # The peers are engines of one client, each with a socket. Each has as much in flight as one.
+    for work in "--op rpc --size 100", "--op fetch-add", "--op send --size 5001":
+        crowd = brief(f"{work} --depth 256", Pair(Network(), client_options="--engines 32"))
+        yield wide_row("32-peers", crowd.work, crowd, {brief(f"{work} --depth 8", UDP): "one peer"})
 
 
 def link_rows(where: str, link: Link) -> Iterator[Row]:
@@ -201,6 +205,9 @@ def cost_rows() -> Iterator[Row]:
         yield Row(f"idle-{where}", f"A connected, sleeping process, {where}",
                   Metric("pause_cpu", "% of a CPU", 100, is_cost=True),
                   Weft(f"--pause 0.1 {once}", Pair(link, "--sleep")))
+    for count, kind in (1, "QPs"), (1_000_000, "QPs"), (100_000, "peers"):
+        yield Row(f"poll-{count}-{kind}", f"A poll with no driver; idle {kind}: {count:,}",
+                  Metric(f"{count} {kind}", "ns", is_cost=True), IdlePolls())
 
 
 def growth_rows() -> Iterator[Row]:
@@ -217,7 +224,7 @@ def growth_rows() -> Iterator[Row]:
             ("count", "requests", "--op send,write,read,fetch-add --count {}", 10_000, [seconds]),
             ("region", "bytes registered", "--op send --register --count 1 --span {}", 10_000_000,
              [replace(seconds, key="register_seconds")]),
-            ("peers", "peers", "--count {}00", 12, [seconds])):
+            ("peers", "peers", "--depth {0} --count {0}00", 12, [seconds])):
         small, large = (
             Weft(f"{work.format(n)} --warmup 0", fresh=True,
                  setup=replace(usual, client_options=f"--engines {n}") if name == "peers"
