@@ -66,26 +66,36 @@ def await_carrier(namespace: str) -> None:
         time.sleep(0.01)
 
 
+@dataclass(frozen=True)
+class Wire:
+    mtu: int
+    rate: str = ""  # What the client may send, as tc takes it.
+    tcp: str = ""  # Its congestion control, if not the host's default.
+
+
 @contextmanager
-def veth(hosts: Hosts, mtu: int, rate: str) -> Iterator[Hosts]:
-    """Put each end in a namespace. rate, as tc takes it, limits what the client sends."""
+def veth(hosts: Hosts, wire: Wire) -> Iterator[Hosts]:
+    """Put each end in a namespace."""
     server, client = (
         replace(host, address=f"198.18.0.{end}",
-                namespace=f"weft-bench-{os.getpid()}-{mtu}{rate}-{end}")
+                namespace=f"weft-bench-{os.getpid()}-{wire.mtu}{wire.rate}{wire.tcp}-{end}")
         for end, host in enumerate(hosts, 1))
     with ExitStack() as cleanup:
         for host in server, client:
             ip(f"netns add {host.namespace}")
             cleanup.callback(ip, f"netns delete {host.namespace}")
-        ip(f"link add {INTERFACE} netns {server.namespace} mtu {mtu} type veth "
-           f"peer name {INTERFACE} netns {client.namespace} mtu {mtu}")
+        ip(f"link add {INTERFACE} netns {server.namespace} mtu {wire.mtu} type veth "
+           f"peer name {INTERFACE} netns {client.namespace} mtu {wire.mtu}")
         for host in server, client:
             ip(f"-n {host.namespace} address add {host.address}/24 dev {INTERFACE}")
             ip(f"-n {host.namespace} link set {INTERFACE} up")
             ip(f"-n {host.namespace} link set lo up")
         for host in server, client:
             await_carrier(host.namespace)
-        if rate:
-            output_of(client.command(
-                f"tc qdisc add dev {INTERFACE} root tbf rate {rate} burst 64k limit 256k".split()))
+            if wire.tcp:
+                ip(f"-n {host.namespace} route change 198.18.0.0/24 dev {INTERFACE} "
+                   f"congctl {wire.tcp}")
+        if wire.rate:
+            output_of(client.command(f"tc qdisc add dev {INTERFACE} root tbf rate {wire.rate} "
+                                     "burst 64k limit 256k".split()))
         yield server, client

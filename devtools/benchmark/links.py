@@ -9,12 +9,13 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .hosts import INTERFACE, PORT, Host, Hosts
+from .hosts import INTERFACE, PORT, Host, Hosts, Wire
 from .machine import Machine
 
 SMALL_EAL = ("--no-huge", "-m", "512", "--no-pci", "--no-shconf", "--no-telemetry")
 # For DPDK ports on a link that is the benchmark's own.
 DPDK_ADDRESSES = ("198.18.1.1", "198.18.1.2")
+USUAL_WIRE = Wire(9000)
 NOT_WITH_A_PEER = "it doesn't cross the network to --peer"
 
 
@@ -89,32 +90,22 @@ class Loopback(Link):
 
 @dataclass(frozen=True)
 class Network(Link):
-    """Kernel sockets: to the peer if there is one, else over veth with an MTU of 9000."""
+    """Kernel sockets, over veth; or to the peer, which takes the usual wire's place."""
+
+    wire: Wire = USUAL_WIRE
 
     def lacks(self, machine: Machine) -> str:
-        return "" if machine.has_peer else lacks_namespaces(machine)
+        return "" if machine.has_peer and self.wire == USUAL_WIRE else lacks_namespaces(machine)
 
     def full_frame_bytes(self, machine: Machine) -> int:
-        return 1500 if machine.has_peer else 9000
+        return 1500 if machine.has_peer else self.wire.mtu
 
     def hosts(self, machine: Machine) -> Hosts:
-        return machine.hosts if machine.has_peer else machine.veth(9000)
+        return machine.hosts if machine.has_peer else machine.veth(self.wire)
 
     @contextmanager
     def joined(self, machine: Machine) -> Iterator[Ends]:
         yield kernel_ends(self.hosts(machine))
-
-
-@dataclass(frozen=True)
-class SlowVeth(Link):
-    """Kernel sockets, with what the client sends limited to 1 Gb/s."""
-
-    def lacks(self, machine: Machine) -> str:
-        return lacks_namespaces(machine)
-
-    @contextmanager
-    def joined(self, machine: Machine) -> Iterator[Ends]:
-        yield kernel_ends(machine.veth(1500, "1gbit"))
 
 
 @dataclass(frozen=True)
@@ -127,7 +118,7 @@ class DpdkOnVeth(Link):
     @contextmanager
     def joined(self, machine: Machine) -> Iterator[Ends]:
         eal = [*SMALL_EAL, "--vdev", f"net_{self.driver}0,iface={INTERFACE}"]
-        yield dpdk_ends(machine.veth(1500), [eal, eal], DPDK_ADDRESSES)
+        yield dpdk_ends(machine.veth(Wire(1500)), [eal, eal], DPDK_ADDRESSES)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from .hosts import Hosts, veth
+from .hosts import Hosts, Wire, veth
 from .processes import output_of
 
 # The build's programs, by their paths in it.
@@ -31,8 +31,10 @@ def cache_bytes() -> int:
 
 def hardware() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    tcp = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
     return (f"{os.cpu_count()} CPUs of {model[1] if model else platform.machine()} with "
-            f"{cache_bytes() >> 20} MiB of cache, Linux {platform.release().split('-')[0]}")
+            f"{cache_bytes() >> 20} MiB of cache, Linux {platform.release().split('-')[0]}, "
+            f"whose TCP uses {tcp}")
 
 
 class Machine(ExitStack):
@@ -44,7 +46,7 @@ class Machine(ExitStack):
         self.build = hosts[1].build
         self.seconds = seconds
         self.has_peer = bool(hosts[0].ssh)
-        self.veths: dict[tuple[int, str], Hosts] = {}
+        self.veths: dict[Wire, Hosts] = {}
 
     def lacks(self, programs: Iterable[str]) -> str:
         """Why one of these, from the build or the PATH, can't be run, or ""."""
@@ -55,10 +57,10 @@ class Machine(ExitStack):
                 return f"{program} is not installed"
         return ""
 
-    def veth(self, mtu: int, rate: str = "") -> Hosts:
-        if (mtu, rate) not in self.veths:
-            self.veths[mtu, rate] = self.enter_context(veth(self.hosts, mtu, rate))
-        return self.veths[mtu, rate]
+    def veth(self, wire: Wire) -> Hosts:
+        if wire not in self.veths:
+            self.veths[wire] = self.enter_context(veth(self.hosts, wire))
+        return self.veths[wire]
 
     def round_trip_ns(self) -> float:
         """A cache line's, between the two CPUs, right now."""

@@ -27,13 +27,12 @@ def with_provider(host: Host, command: str) -> list[str]:
     return ["env", f"FI_PROVIDER_PATH={(host.build / PROVIDER).parent}", *command.split()]
 
 
+@dataclass(frozen=True, kw_only=True)
 class OnNetwork(Contender):
-    def path(self) -> Link:
-        return Network()
+    link: Network = Network()
 
-    def lacks(self, machine: Machine) -> str:
-        is_weft = getattr(self, "provider", "") == "weft"
-        return super().lacks(machine) or machine.lacks([PROVIDER] * is_weft)
+    def path(self) -> Link:
+        return self.link
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Ucx(OnNetwork):
     programs = ("ucx_perftest",)
 
     def run(self, machine: Machine) -> Figures:
-        server, client = Network().hosts(machine)
+        server, client = self.link.hosts(machine)
         command = f"env UCX_TLS=tcp ucx_perftest -p {PORT}"
         count = iterations(machine, self.size)
         with server.serving(command.split(), server.listens_on_tcp):
@@ -55,14 +54,21 @@ class Ucx(OnNetwork):
 
 
 @dataclass(frozen=True)
-class PingPong(OnNetwork):
+class OnProvider(OnNetwork):
     provider: str
+
+    def lacks(self, machine: Machine) -> str:
+        return super().lacks(machine) or machine.lacks([PROVIDER] * (self.provider == "weft"))
+
+
+@dataclass(frozen=True)
+class PingPong(OnProvider):
     endpoint: str
     size: int
     programs = ("fi_pingpong",)
 
     def run(self, machine: Machine) -> Figures:
-        server, client = Network().hosts(machine)
+        server, client = self.link.hosts(machine)
         command = (f"fi_pingpong -p {self.provider} -e {self.endpoint} -S {self.size} "
                    f"-I {iterations(machine, self.size) // 2}")
         with server.serving(with_provider(server, f"{command} -B {PORT}"), server.listens_on_tcp):
@@ -73,14 +79,13 @@ class PingPong(OnNetwork):
 
 
 @dataclass(frozen=True)
-class Fabric(OnNetwork):
+class Fabric(OnProvider):
     """A stream of messages through any provider: fabric.c."""
 
-    provider: str
     size: int
     depth: int
     options: str = ""
-    programs = (FABRIC, PROVIDER)
+    programs = (FABRIC,)
 
     def run(self, machine: Machine) -> Figures:
         def words(host: Host, more: str = "") -> list[str]:
@@ -88,7 +93,7 @@ class Fabric(OnNetwork):
                     self.provider,
                     *f"{self.size} {self.depth} {PORT} {host.address} {more}".split()]
 
-        server, client = Network().hosts(machine)
+        server, client = self.link.hosts(machine)
         with server.serving(words(server)):
             command = client.command(words(client, f"{server.address} {machine.seconds}"))
             each_us = output_of(command, machine.seconds)
@@ -96,17 +101,16 @@ class Fabric(OnNetwork):
 
 
 @dataclass(frozen=True)
-class NetPipe(OnNetwork):
-    """Two ranks of Open MPI on one loopback interface. It gives "one_way_us@SIZE"."""
+class NetPipe(OnProvider):
+    """Two ranks of Open MPI on one host; with no provider, over its own TCP transport."""
 
-    provider: str  # Or "", for Open MPI's own TCP transport.
     programs = ("mpirun", "NPopenmpi")
 
     def lacks(self, machine: Machine) -> str:
         return NOT_WITH_A_PEER if machine.has_peer else super().lacks(machine)
 
     def run(self, machine: Machine) -> Figures:
-        host, _ = Network().hosts(machine)
+        host, _ = self.link.hosts(machine)
         transport = (f"pml cm --mca mtl ofi --mca mtl_ofi_provider_include {self.provider} "
                      "--mca btl self" if self.provider else
                      "pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from .block import Block, Nbdkit
 from .contenders import Contender, Figures, Floor, IdleMemory, Library
-from .links import Memif, Network, SlowVeth
+from .hosts import Wire
+from .links import Memif, Network
 from .machine import cache_bytes
 from .peers import Fabric, PingPong, Ucx
 from .perf import Pair, Raw, Together, Weft
@@ -168,7 +169,8 @@ def seal_rows() -> Iterator[Row]:
 
 def compression_rows() -> Iterator[Row]:
     def slow(payload: str, options: str) -> Weft:
-        return Weft(f"--op write --size 1M {payload}", Pair(SlowVeth(), options), 2)
+        link = Network(Wire(1500, rate="1gbit"))
+        return Weft(f"--op write --size 1M {payload}", Pair(link, options), 2)
 
     yield Row("lz4-zeros", "Compressed: zeros over 1 Gb/s", GBPS, slow("--zeros", "--compress"),
               target=20)
@@ -188,11 +190,17 @@ def kernel_rows() -> Iterator[Row]:
     peers: dict[str, dict[Contender, str]] = {
         "send": {Ucx("tag_bw", MIB): "UCX", PingPong("tcp", "msg", MIB): "libfabric tcp",
                  Fabric("tcp;ofi_rxm", MIB, 8): "libfabric tcp"},
-        "write": {Ucx("ucp_put_bw", MIB): "UCX"},
+        "write": {Ucx("ucp_put_bw", MIB): "UCX", Ucx("ucp_put_bw", MIB, "-O 1"): "UCX"},
         "read": {Ucx("ucp_get", MIB, "-O 4"): "UCX"}}
     for op in BULK_OPS:
         yield Row(f"udp-{op}", f"1 MiB {op}s", GBPS, Weft(f"--op {op} --size 1M", UDP), peers[op],
                   2)
+    # BBR paces TCP to a third of what it otherwise moves over veth.
+    cubic = Network(Wire(9000, tcp="cubic"))
+    yield Row("udp-send-cubic", "1 MiB sends, with the peers' TCP on CUBIC", GBPS,
+              Weft("--op send --size 1M", UDP),
+              {Ucx("tag_bw", MIB, link=cubic): "UCX",
+               Fabric("tcp;ofi_rxm", MIB, 8, link=cubic): "libfabric tcp"}, 2)
 
 
 def provider_rows() -> Iterator[Row]:
