@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Alternate the contenders, and compare medians within one placement."""
 
+import math
 import statistics
 import sys
 import time
@@ -11,13 +12,15 @@ from typing import Any
 from .contenders import Contender, Figures
 from .machine import Machine
 from .processes import RunError
-from .rows import Row, Verdict
+from .rows import Row, Verdict, standing
 
 NEAR_BELOW_NS = 250
 # "any" is for contenders that don't depend on it, and for two hosts.
 PLACEMENTS = ("near", "far", "any")
 # Rounds that may be added for rows whose contenders have yet to meet.
 SPARE_ROUNDS = 20
+# Among hundreds of short runs some are disturbed, so this share of the worst sit out no round.
+SUSPECT_SHARE = 0.15
 
 
 def placement_of(round_trip_ns: float) -> str:
@@ -104,12 +107,18 @@ class Trial:
     def has_failed(self, row: Row) -> bool:
         return not self.failed.isdisjoint(row.contenders)
 
-    def run(self, rows: Sequence[Row], rounds: int, lesser: Sequence[Row]) -> None:
-        """Those of the rows that are also among the lesser ones sit out every other round."""
+    def suspects(self, rows: Sequence[Row]) -> list[Row]:
+        ranked = sorted(rows, key=lambda row: standing(list(self.results.verdicts(row))))
+        return ranked[:math.ceil(len(rows) * SUSPECT_SHARE)]
+
+    def run(self, rows: Sequence[Row], rounds: int, wide: Sequence[Row]) -> None:
+        """Most of the rows that are among the wide ones sit out every other round."""
         start = time.monotonic()
         for done in range(1, rounds + 1):
-            self.run_round(contender for row in rows if done % 2 == 1 or row not in lesser
-                           for contender in row.contenders)
+            due = rows if done % 2 == 1 else [
+                *(row for row in rows if row not in wide),
+                *self.suspects([row for row in rows if row in wide])]
+            self.run_round(contender for row in due for contender in row.contenders)
             print(f"bench: round {done} of {rounds}, {time.monotonic() - start:.0f} s",
                   file=sys.stderr)
         for _ in range(SPARE_ROUNDS):

@@ -8,12 +8,13 @@ from typing import Any
 from matplotlib.figure import Figure  # type: ignore
 
 from .drawing import save
-from .report import Groups, Outcome
+from .report import Groups
+from .rows import Outcome
 from .targets import LOSSES, rates_by_size
 
 LINE_STYLES = {"near": "-", "far": "--"}
-SIZE_TICKS = {1: "1 B", 16: "16", 256: "256", 1 << 12: "4 KiB", 1 << 16: "64", 1 << 20: "1 MiB",
-              1 << 24: "16", 1 << 26: "64"}
+SIZE_TICKS = {1: "1 B", 16: "16 B", 256: "256 B", 1 << 12: "4 KiB", 1 << 16: "64 KiB",
+              1 << 20: "1 MiB", 1 << 24: "16 MiB"}
 
 
 def finish(axes: Any, x_label: str, y_label: str) -> None:

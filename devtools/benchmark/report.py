@@ -1,16 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Verdicts as lines for a terminal, as JSON, and as the Markdown of doc/performance.md."""
 
-import math
 import re
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from .rows import Verdict
+from .rows import Outcome, Verdict, standing
 
-# A row's verdicts, one for each placement that it has a result in.
-Outcome = Sequence[Verdict]
 Groups = Mapping[str, Sequence[Outcome]]
 
 # The tables that show whole groups.
@@ -30,10 +27,6 @@ def number(value: float, more: int = 0) -> str:
 
 def bound(verdict: Verdict) -> str:
     return "≤" if verdict.row.metric.is_cost else "≥"
-
-
-def standing(outcome: Outcome) -> float:
-    return min((v.standing for v in outcome if v.standing is not None), default=math.inf)
 
 
 def as_json(verdict: Verdict) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A row holds one of Weft's figures against those of others, and perhaps against a target."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .contenders import Contender, Figures
@@ -93,3 +94,13 @@ class Verdict:
     @property
     def met(self) -> bool | None:
         return None if self.target is None or self.standing is None else self.standing >= 1
+
+
+# A row's verdicts, one for each placement that it has a result in.
+Outcome = Sequence[Verdict]
+
+
+def standing(outcome: Outcome) -> float:
+    """In the placement with the most runs: a lone run may have been preempted."""
+    return min(((-v.runs, v.standing) for v in outcome if v.standing is not None),
+               default=(0, math.inf))[1]
