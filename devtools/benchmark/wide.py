@@ -100,7 +100,9 @@ def kind_rows() -> Iterator[Row]:
         yield varied("memif", f"--op {op} --size {size}", change)
     for size in 64, 5000:
         work = f"--op read,write --size {size}"
-        yield wide_row("memif", work, brief(work), {brief(f"--op read --size {size}"): "reads"})
+        # weft-perf posts a mix's requests one by one, so only another mix compares.
+        reads = brief(f"--op read:100,write --size {size}")
+        yield wide_row("memif", work, brief(work), {reads: "99% reads"})
 
 
 def memory_rows() -> Iterator[Row]:

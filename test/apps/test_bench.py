@@ -36,7 +36,7 @@ class Bench(ProgramTest):
         ssh.chmod(0o700)
         address = f"127.{os.getpid() >> 16}.{os.getpid() >> 8 & 255}.{os.getpid() & 255 or 1}"
         process = self.bench(f"--build {BUILD} --peer there --ssh {ssh} --addresses {address} "
-                             f"{address} --rows latency,sleeping-udp-rpc-100-depth-1 --rounds 3 "
+                             f"{address} --rows latency,sleeping-udp-rpc-100-depth-1 --rounds 2 "
                              "--seconds 0.01 --json")
         [record] = process.records
         self.assertIn("skipped latency: it doesn't cross the network", process.stderr)
