@@ -996,23 +996,23 @@ enum weft_request_flags {
 	/** Read: later requests may take effect before it has taken its bytes. */
 	WEFT_RELAXED = 1 << 4,
 	/**
-	 * Sends, write, atomic: more posts follow, so it may wait for the next poll or
-	 * weft_flush(). Requests that are posted one by one then share a system call.
-	 */
-	WEFT_MORE = 1 << 4,
-	/**
 	 * Plain and multi-message receives: a message that is longer than the whole
 	 * buffer is cut short as #WEFT_OP_RECV_TAGGED describes, and its send succeeds.
 	 */
 	WEFT_TRUNCATE = 1 << 4,
 	/**
 	 * Send, write, read: reverse the bytes of each element of this size on the
-	 * way. The source stays as it is. Give at most one, and whole elements.
-	 * Completions never have these flags.
+	 * way. The source stays as it is. Give whole elements, and at most one of
+	 * these three, which are values of one field. Completions never have them.
 	 */
 	WEFT_SWAP_2 = 1 << 5,
-	WEFT_SWAP_4 = 1 << 6, /**< See #WEFT_SWAP_2. */
-	WEFT_SWAP_8 = 1 << 7, /**< See #WEFT_SWAP_2. */
+	WEFT_SWAP_4 = 2 << 5, /**< See #WEFT_SWAP_2. */
+	WEFT_SWAP_8 = 3 << 5, /**< See #WEFT_SWAP_2. */
+	/**
+	 * Sends, write, atomic: more posts follow, so it may wait for the next poll or
+	 * weft_flush(). Requests that are posted one by one then share a system call.
+	 */
+	WEFT_MORE = 1 << 7,
 };
 
 /** Further flags of a completion. */

@@ -51,14 +51,6 @@ static int64_t check_buffers(const struct weft_request *request)
 	return length;
 }
 
-/* Do the flags name one size of element, of which the length is a multiple? */
-static bool swaps_whole_elements(unsigned flags, int64_t length)
-{
-	const uint32_t element_bytes = wf_swap_element_bytes(flags);
-
-	return ((element_bytes | length) & (element_bytes - 1)) == 0;
-}
-
 int64_t wf_request_check(const struct weft_request *request)
 {
 	static const uint8_t flags_taken[WEFT_OP_CLAIM + 1] = {
@@ -87,7 +79,7 @@ int64_t wf_request_check(const struct weft_request *request)
 	    (request->flags & WEFT_INLINE ? WEFT_MAX_INLINE_BYTES : WEFT_MAX_MESSAGE_BYTES))
 		return -EMSGSIZE;
 	if (unlikely(request->flags & WF_SWAPS) && length >= 0 &&
-	    !swaps_whole_elements(request->flags, length))
+	    (length & (wf_swap_element_bytes(request->flags) - 1)) != 0)
 		return -EINVAL;
 	return length;
 }

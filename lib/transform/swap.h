@@ -16,7 +16,7 @@ enum {
 /* The size of the elements that a request's flags name: 2, 4 or 8, or 0 for none. */
 static inline uint32_t wf_swap_element_bytes(unsigned flags)
 {
-	return (flags & WF_SWAPS) / (WEFT_SWAP_2 / 2);
+	return flags & WF_SWAPS ? 1U << (flags & WF_SWAPS) / WEFT_SWAP_2 : 0;
 }
 
 /* bytes is a multiple of element_bytes. to and from are the same place, or don't overlap. */

@@ -77,7 +77,7 @@ static int post_with_stand_in(struct channel *channel, struct weft_request reque
 		if (request.op != WEFT_OP_READ)
 			copy_swapped(stand_in->bytes, request.source, stand_in);
 		request.buffer = stand_in->bytes;
-		request.flags |= (uint8_t)(WEFT_SWAP_2 * element_bytes / 2);
+		request.flags |= (uint8_t)(WEFT_SWAP_2 * __builtin_ctzl(element_bytes));
 	}
 
 	const int posted = post_batch(channel, &request, 1);

@@ -43,6 +43,7 @@ FIXED(weft_queue, deadline_ns, 8, 16)
 FIXED(weft_device, carrier, 160, 232)
 
 _Static_assert(WEFT_OP_CLAIM == 11 && WEFT_EVENT_FULL == 36, "enum weft_op");
+_Static_assert(WEFT_RELAXED == 16 && WEFT_SWAP_8 == 96 && WEFT_MORE == 128, "the flags");
 _Static_assert(WEFT_ATOMIC_MSWAP == 18 && WEFT_LONG_DOUBLE_COMPLEX == 15, "the atomics");
 
 enum {

@@ -142,12 +142,11 @@ TEST(tagged_sends_swap_whether_short_or_announced)
 		}
 }
 
-TEST(a_swap_needs_one_width_whole_elements_and_a_payload_of_its_own)
+TEST(a_swap_needs_whole_elements_and_a_payload_of_its_own)
 {
 	struct pair p = pair_open();
 	uint8_t *data = noise(16);
 
-	CHECK_EQ(TRY_POST(p.client, SEND(data, 16), .flags = WEFT_SWAP_2 | WEFT_SWAP_4), -EINVAL);
 	CHECK_EQ(TRY_POST(p.client, SEND(data, 3), .flags = WEFT_SWAP_2), -EINVAL);
 	CHECK_EQ(TRY_POST(p.client, WRITE(data, 6, 1, 0), .flags = WEFT_SWAP_4), -EINVAL);
 	CHECK_EQ(TRY_POST(p.client, READ(data, 12, 1, 0), .flags = WEFT_SWAP_8), -EINVAL);

@@ -152,7 +152,7 @@ void app_post(struct application *app, struct input *input)
 	if (request.op == WEFT_OP_RECV && choice & 64)
 		request.op = WEFT_OP_RECV_TAGGED;
 	request.qp = take_qp(app, input);
-	request.flags = (uint8_t)(take8(input) % 32);
+	request.flags = (uint8_t)(take8(input) & ~(WEFT_SWAP_2 | WEFT_SWAP_4 | WEFT_SWAP_8));
 	request.length_bytes = (uint32_t)(take_number(input) % 0x8000);
 	request.key = app->keys[choice / 8 % APP_KEYS];
 	request.remote_addr = choice / 64;

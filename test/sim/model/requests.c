@@ -194,16 +194,16 @@ static void maybe_swap(struct request *request)
 	const uint32_t order = below(3);
 
 	if (request->buffer.bytes % (2U << order) == 0)
-		request->posted.flags |= (uint8_t)(WEFT_SWAP_2 << order);
+		request->posted.flags |= (uint8_t)(WEFT_SWAP_2 * (order + 1));
 }
 
 void request_swap(const struct request *request, uint8_t *bytes)
 {
-	const unsigned flags = request->posted.flags;
-	const uint32_t unit = flags & WEFT_SWAP_8   ? 8
-			      : flags & WEFT_SWAP_4 ? 4
-			      : flags & WEFT_SWAP_2 ? 2
-						    : 0;
+	const unsigned flags = request->posted.flags & (WEFT_SWAP_2 | WEFT_SWAP_4 | WEFT_SWAP_8);
+	const uint32_t unit = flags == WEFT_SWAP_8   ? 8
+			      : flags == WEFT_SWAP_4 ? 4
+			      : flags == WEFT_SWAP_2 ? 2
+						     : 0;
 
 	for (uint32_t at = 0; unit != 0 && at < request->buffer.bytes; at += unit)
 		for (uint8_t *low = bytes + at, *high = low + unit - 1; low < high; low++, high--) {
