@@ -58,7 +58,8 @@ void wf_sleepers_wake(struct wf_engine *engine)
 		const uint32_t position = channel->ops.client.completions.position;
 		const bool has_news = sleeper->seen != position;
 
-		if (!channel->is_inline)
+		/* Not is_inline, whose line the application keeps writing. */
+		if (engine->serves_rings)
 			wf_ring_commit(&channel->ops.client.completions);
 		/* The completions are written before `armed` is read: see weft_arm(). */
 		wf_compiler_barrier();

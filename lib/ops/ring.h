@@ -37,7 +37,7 @@ enum {
 	WF_RING_MAX_GROUPS = 7,
 	WF_RING_GROUP_SLOTS = 8,
 	/* Enough slots to cover a line's trip between distant cores, at the producer's pace. */
-	WF_RING_LOOKAHEAD = 32,
+	WF_RING_LOOKAHEAD = 64,
 };
 
 /* One end of a ring, owned by the thread at that end. */
@@ -48,6 +48,7 @@ struct wf_ring {
 	/* The producer's: where its batch starts, and where that slot is written. */
 	uint32_t batch_position;
 	uint32_t draft_index;
+	uint32_t batch_slots; /* That it is likely to need at once. */
 };
 
 /* The draft lies behind the last slot. */
@@ -86,15 +87,20 @@ WF_INLINE uint64_t wf_ring_phase(const struct wf_ring *ring)
 WF_INLINE void wf_ring_start_batch(struct wf_ring *ring, uint32_t count)
 {
 	ring->batch_position = ring->position;
+	ring->batch_slots = WF_MIN(count + WF_RING_GROUP_SLOTS, WF_RING_LOOKAHEAD);
 	ring->draft_index =
-		count < WF_RING_GROUP_SLOTS / 2 ? ring->position & ring->mask : ring->mask + 1;
+		count < 2 * WF_RING_GROUP_SLOTS ? ring->position & ring->mask : ring->mask + 1;
 }
 
 /* Where to write the next message. */
 WF_INLINE union wf_slot *wf_ring_blank(const struct wf_ring *ring)
 {
-	return &ring->slots[ring->position == ring->batch_position ? ring->draft_index
-								   : ring->position & ring->mask];
+	if (likely(ring->position != ring->batch_position) || ring->draft_index <= ring->mask)
+		return wf_ring_at(ring, ring->position);
+	/* The consumer's hardware has read on past the last batch: take those lines back. */
+	for (uint32_t i = 1; i < ring->batch_slots; i++)
+		wf_prefetch_to_write(wf_ring_at(ring, ring->position + i));
+	return &ring->slots[ring->draft_index];
 }
 
 /* Finish the blank slot, whose other words are written. Pairs with wf_ring_has_next(). */
