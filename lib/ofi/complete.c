@@ -236,8 +236,7 @@ static bool on_event(const struct wfi_port *port, const struct weft_completion *
 	if (event->op == WEFT_EVENT_REQUEST)
 		on_request(port, event);
 	else if (event->op == WEFT_EVENT_FULL)
-		FI_WARN(&wfi_provider, FI_LOG_EP_DATA, "%s\n",
-			weft_describe(port->ctx, event, words, sizeof(words)));
+		wfi_complain(weft_describe(port->ctx, event, words, sizeof(words)));
 	else if (peer == NULL)
 		return true;
 	else if (event->op == WEFT_EVENT_WRITTEN)

@@ -5,6 +5,14 @@
 
 #include "provider.h"
 
+void wfi_complain(const char *words)
+{
+	if (fi_log_enabled(&wfi_provider, FI_LOG_WARN, FI_LOG_CORE))
+		FI_WARN(&wfi_provider, FI_LOG_CORE, "%s\n", words);
+	else
+		fprintf(stderr, "weft: error: %s\n", words);
+}
+
 int wfi_explain(int error)
 {
 	if (error < 0)

@@ -82,9 +82,7 @@ static int find_ends(struct search *search, const char *node, const char *servic
 		return -FI_ENODATA;
 	if (preset != NULL && wfi_address_is_wildcard(&search->source)) {
 		if (wfi_address_parse(preset, &host) != 0) {
-			FI_WARN(&wfi_provider, FI_LOG_CORE,
-				"FI_WEFT_ADDRESS is not a known HOST[/PREFIX][:PORT]: %s\n",
-				preset);
+			wfi_complain("FI_WEFT_ADDRESS is not a known HOST[/PREFIX][:PORT]");
 			return -FI_ENODATA;
 		}
 		complete_source(search, host);
@@ -185,7 +183,7 @@ static int add_type(struct search *search, enum fi_ep_type type)
 				error = error ?: add_interface(search, type, at, rank);
 		freeifaddrs(interfaces);
 	} else if (wfi_address_is_wildcard(&search->source)) {
-		FI_WARN(&wfi_provider, FI_LOG_CORE, "%s needs FI_WEFT_ADDRESS\n", search->device);
+		wfi_complain("with this FI_WEFT_DEVICE, set FI_WEFT_ADDRESS too");
 	}
 	/* Whether an address that no interface lists will do shows when it is opened. */
 	if (error == 0 && *first == NULL && !wfi_address_is_wildcard(&search->source))

@@ -58,15 +58,11 @@ static uint32_t parameter32(const char *name)
 	return (uint32_t)MIN(value, UINT32_MAX);
 }
 
-static int open_context(struct wfi_port *port, const struct fi_info *info)
+static int open_context(struct wfi_port *port)
 {
 	const char *preset = wfi_text_parameter("address");
 	struct weft_context_info opened = {.struct_bytes = sizeof(opened)};
 	char address[WEFT_ADDRESS_BYTES];
-
-	if (!wfi_address_read(info->src_addr, info->src_addrlen, &port->address))
-		return -FI_EADDRNOTAVAIL;
-
 	const struct weft_context_attr attr = {
 		.struct_bytes = sizeof(attr),
 		.device = wfi_device(),
@@ -81,7 +77,7 @@ static int open_context(struct wfi_port *port, const struct fi_info *info)
 		.timeout_ms = parameter32("timeout_ms"),
 		.max_peers = parameter32("max_peers"),
 	};
-	const int error = wfi_explain(weft_context_open(&attr, &port->ctx));
+	const int error = weft_context_open(&attr, &port->ctx);
 
 	if (error != 0)
 		return error;
@@ -101,17 +97,24 @@ int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t 
 		.max_unexpected = parameter32("max_unexpected"),
 		.max_unexpected_kib = parameter32("max_unexpected_kib"),
 	};
+	union wfi_address address;
+
+	if (!wfi_address_read(info->src_addr, info->src_addrlen, &address))
+		return -FI_EADDRNOTAVAIL;
+
 	struct wfi_port *port = calloc(1, sizeof(*port));
 
 	if (port == NULL)
 		return -FI_ENOMEM;
+	port->address = address;
 	port->lock = lock;
 	port->users = 1;
 	port->long_run = wfi_uses_sockets() ? LONG_RUN : UINT64_MAX;
 
-	int error = open_context(port, info);
+	int error = open_context(port) ?: weft_channel_open(port->ctx, &attr, &port->channel);
 
-	error = error ?: wfi_explain(weft_channel_open(port->ctx, &attr, &port->channel));
+	if (error != 0)
+		wfi_complain(weft_last_error());
 	if (error == 0 && auto_progress)
 		error = start_thread(port);
 	if (error != 0) {

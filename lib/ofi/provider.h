@@ -256,7 +256,7 @@ struct wfi_endpoint {
 	struct wfi_peer **peer_by_fi_addr;
 	size_t mapped_peers;
 	void *peer_tree; /* tsearch()'s */
-	TAILQ_HEAD(, wfi_peer) peers;
+	TAILQ_HEAD(wfi_peers, wfi_peer) peers;
 	size_t peer_count;
 	size_t max_peers;
 	size_t open_qps;
@@ -334,6 +334,8 @@ bool wfi_uses_sockets(void);
 
 /* error.c */
 
+/* Say what only a change of parameters can mend, even though libfabric's log is off by default. */
+void wfi_complain(const char *words);
 /* Log why a control call of Weft's failed, if it did. Returns its argument. */
 int wfi_explain(int error);
 /* Hand out an error's data as fi_cq_readerr() does: in the caller's buffer, if it gave one. */
