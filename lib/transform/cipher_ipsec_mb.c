@@ -108,7 +108,12 @@ static void destroy(struct wf_cipher *cipher)
 
 struct wf_cipher *wf_cipher_ipsec_mb(void)
 {
-	const uint64_t needed = IMB_FEATURE_AESNI | IMB_FEATURE_PCLMULQDQ | IMB_FEATURE_AVX2;
+	const uint64_t needed = IMB_FEATURE_AESNI | IMB_FEATURE_PCLMULQDQ;
+
+	/* The library asks only the CPU, but a kernel can turn AVX off too. */
+	if (!__builtin_cpu_supports("avx2"))
+		return NULL;
+
 	struct ipsec_cipher *self = calloc(1, sizeof(*self));
 
 	if (self == NULL)
