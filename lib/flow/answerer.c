@@ -8,9 +8,27 @@ enum {
 	CROWDED_SHARE = 16
 };
 
+/*
+ * Anybody can send doubts, and each answer uses up a number. This many in a timeout stay far short
+ * of the leap that a peer accepts, even if it was paused and missed them all.
+ */
+enum {
+	MAX_DISPELS = 1 << 16
+};
+
 static bool is_doubt(const struct wf_handshake *offer)
 {
 	return offer->echo != 0;
+}
+
+static void show_life(struct wf_flow_table *table, struct wf_flow *flow)
+{
+	struct wf_keyring *ring = wf_keyring_of(table, flow);
+
+	if (table->now_ns < ring->next_dispel_ns)
+		return;
+	ring->next_dispel_ns = table->now_ns + table->config.timeout_ns / MAX_DISPELS;
+	wf_flow_send_ack(table, flow);
 }
 
 /* The flow is found by its id, so that relaying the doubt from another address gains nothing. */
@@ -24,7 +42,7 @@ bool wf_answerer_dispels(struct wf_flow_table *table, const struct wf_handshake 
 	if (flow->nonce != offer->echo)
 		return false;
 	if (flow->state == WF_FLOW_ESTABLISHED)
-		wf_flow_send_ack(table, flow);
+		show_life(table, flow);
 	/* One that still waits for its WELCOME can't say so yet, but is not lost either. */
 	return flow->state == WF_FLOW_ESTABLISHED || flow->state == WF_FLOW_CONNECTING;
 }

@@ -4,12 +4,6 @@
 #include "flow/meeting.h"
 
 #define FIRST_RETRY_NS WF_MS
-/* Several times what a keeper takes to answer for an engine that nobody polls. */
-#define SUSPICION_NS (250 * WF_MS)
-
-enum {
-	SUSPICION_PINGS = 16
-};
 
 static bool is_wanted(const struct wf_meeting *meeting)
 {
@@ -69,27 +63,24 @@ static void fail(struct wf_flow_table *table, struct wf_meeting *meeting, enum w
 	wf_meeting_close(table, meeting);
 }
 
-/* The answer may be forged, so a peer that still has the flow gets its chances to say so. */
+/* The answer may be forged, and the peer only paused. So it ends nothing, but is remembered. */
 static void suspect(struct wf_flow_table *table, struct wf_meeting *meeting, enum wf_cause cause)
 {
-	meeting->stage = WF_MEETING_SUSPECTING;
-	meeting->cause = (uint8_t)cause;
-	meeting->tries = 0;
-	wf_meeting_due_in(table, meeting, 0);
+	struct wf_keyring *ring = wf_keyring_of(table, meeting->flow);
+
+	ring->suspicion = (uint8_t)cause;
+	ring->suspected_number = meeting->heard_number;
+	wf_meeting_close(table, meeting);
 }
 
-/* Pings are counted rather than time, so that a pause of this end's condemns nobody. */
-static void ping_suspect(struct wf_flow_table *table, struct wf_meeting *meeting)
+enum wf_cause wf_caller_suspicion(const struct wf_flow_table *table, const struct wf_flow *flow)
 {
-	const uint64_t wait_ns =
-		WF_MIN(SUSPICION_NS, table->config.timeout_ns / 4) / SUSPICION_PINGS;
+	if (table->keying == NULL)
+		return WF_CAUSE_NONE;
 
-	if (meeting->tries++ == SUSPICION_PINGS) {
-		fail(table, meeting, meeting->cause);
-		return;
-	}
-	wf_flow_signal(table, meeting->flow, WF_PACKET_PING, 0, NULL, 0);
-	wf_meeting_due_in(table, meeting, WF_MAX(wait_ns, meeting->flow->round_trip_ns / 2));
+	const struct wf_keyring *ring = wf_keyring_of(table, flow);
+
+	return ring->suspected_number == flow->rx_number ? ring->suspicion : WF_CAUSE_NONE;
 }
 
 /* A new nonce disowns the answers to the attempt before. The pause keeps the pace this end's. */
@@ -201,8 +192,7 @@ bool wf_caller_hear(struct wf_flow_table *table, struct wf_flow *flow,
 		meeting = open_for(table, flow, WF_MEETING_CALLER,
 				   &(struct wf_handshake){.flow_id = wf_flow_id(table, flow),
 							  .nonce = flow->nonce});
-	if (meeting == NULL || answer->echo != meeting->offer.nonce ||
-	    meeting->stage == WF_MEETING_SUSPECTING || meeting->has_task)
+	if (meeting == NULL || answer->echo != meeting->offer.nonce || meeting->has_task)
 		return false;
 	if (answer->type == WF_PACKET_COOKIE) {
 		if (meeting->stage == WF_MEETING_GREETING)
@@ -233,8 +223,6 @@ void wf_caller_tend(struct wf_flow_table *table, struct wf_meeting *meeting, boo
 		start_over(table, meeting);
 	} else if (meeting->role == WF_MEETING_DOUBTER && meeting->stage == WF_MEETING_CONCLUDING) {
 		fail(table, meeting, WF_CAUSE_PEER_RESET);
-	} else if (meeting->stage == WF_MEETING_SUSPECTING) {
-		ping_suspect(table, meeting);
 	} else {
 		transmit(table, meeting);
 	}

@@ -28,6 +28,9 @@ struct wf_keyring {
 	uint64_t highest_number;            /* That has arrived. */
 	uint64_t arrived[WF_REPLAY_WORDS];  /* A bit for each recent number. */
 	uint64_t remote_view;               /* As the peer's handshake proved it. */
+	uint64_t next_dispel_ns;            /* No doubt is answered before this. */
+	uint64_t suspected_number;          /* The flow's rx_number at the time of the suspicion. */
+	uint8_t suspicion; /* The cause that a doubt's answer gave, without proof. */
 	uint8_t welcome_tag[WF_GCM_TAG_BYTES];
 };
 

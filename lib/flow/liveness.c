@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* The one slow sweep that probes quiet peers, finds dead ones and puts idle flows to sleep. */
-#include "flow/internal.h"
+#include "flow/meeting.h"
 
 /* A step of the sweep stays this short, so that no poll pays for all the peers. */
 enum {
@@ -50,6 +50,11 @@ static void tend_traffic(struct wf_flow_table *table, struct wf_flow *flow,
 		wf_path_search(table, traffic);
 }
 
+static void time_out(struct wf_flow_table *table, struct wf_flow *flow, enum wf_cause cause)
+{
+	wf_flow_fail(table, flow, wf_caller_suspicion(table, flow) ?: cause);
+}
+
 static void visit(struct wf_flow_table *table, struct wf_flow *flow,
 		  bool (*user_is_idle)(const struct wf_traffic *))
 {
@@ -59,16 +64,15 @@ static void visit(struct wf_flow_table *table, struct wf_flow *flow,
 	const uint64_t silence_ns = table->now_ns - flow->heard_ns;
 
 	if (silence_ns >= limit_ns) {
-		wf_flow_fail(table, flow,
-			     flow->state == WF_FLOW_CONNECTING ? WF_CAUSE_NO_ANSWER
-							       : WF_CAUSE_SILENT);
+		time_out(table, flow,
+			 flow->state == WF_FLOW_CONNECTING ? WF_CAUSE_NO_ANSWER : WF_CAUSE_SILENT);
 		return;
 	}
 	if (flow->state != WF_FLOW_ESTABLISHED)
 		return;
 	if (traffic != NULL && traffic->oldest != NULL &&
 	    table->now_ns - traffic->progress_ns >= limit_ns) {
-		wf_flow_fail(table, flow, WF_CAUSE_STALLED);
+		time_out(table, flow, WF_CAUSE_STALLED);
 		return;
 	}
 	/* This leaves some twenty tries, so loss alone is not taken for death. */

@@ -9,8 +9,8 @@
  *
  * Anybody could forge a RESET, so it only raises a doubt: a meeting that names the flow, and that a
  * peer which still has the flow won't attend. There, a genuine CHALLENGE from an end with the
- * peer's view of the path proves the flow lost. Any other answer only counts if the peer then stays
- * silent.
+ * peer's view of the path proves the flow lost. Any other answer only names the cause, should the
+ * flow then time out.
  */
 #ifndef WF_MEETING_H
 #define WF_MEETING_H
@@ -28,7 +28,6 @@ enum wf_meeting_stage {
 	WF_MEETING_GREETING,   /* It waits for a cookie. */
 	WF_MEETING_OPENING,    /* This end has taken, or is making, the first flight. */
 	WF_MEETING_CONCLUDING, /* It has taken the peer's last. */
-	WF_MEETING_SUSPECTING, /* A doubt that has an answer but no proof. It pings the flow. */
 	WF_MEETING_CLOSED,     /* It waits only to be freed. */
 };
 
@@ -47,7 +46,6 @@ struct wf_meeting {
 	uint8_t role;
 	uint8_t stage;
 	uint8_t tries;
-	uint8_t cause; /* That a suspected flow would fail with. */
 	bool has_task; /* Whose result has not been taken. */
 	struct wf_exchange exchange;
 };
@@ -77,6 +75,8 @@ bool wf_caller_hear(struct wf_flow_table *table, struct wf_flow *flow,
 		    const struct wf_handshake *answer, const struct weft_rx_packet *packet);
 /* Find out whether the peer still has an established flow, and fail it if not. */
 void wf_caller_doubt(struct wf_flow_table *table, struct wf_flow *flow);
+/* Why a doubt's unproven answer says the flow is lost, unless the peer has been heard since. */
+enum wf_cause wf_caller_suspicion(const struct wf_flow_table *table, const struct wf_flow *flow);
 /* When it is due, and its task if any is done. */
 void wf_caller_tend(struct wf_flow_table *table, struct wf_meeting *meeting, bool has_result);
 

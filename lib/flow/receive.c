@@ -302,6 +302,7 @@ unsigned wf_flow_hold_run(struct wf_flow_table *table, struct wf_flow *flow,
 			  const struct weft_rx_packet *packets, unsigned count)
 {
 	const uint32_t flow_id = wf_header_decode(packets->data).flow_id;
+	const uint64_t heard_number = flow->rx_number;
 	struct wf_traffic *traffic = flow->traffic;
 	unsigned taken = 0;
 
@@ -318,7 +319,7 @@ unsigned wf_flow_hold_run(struct wf_flow_table *table, struct wf_flow *flow,
 			wf_flow_continue(table, flow);
 	}
 	/* The peer has been told of the gap before these, but it may be waiting for its window. */
-	if (taken != 0 && wf_path_is_long(traffic)) {
+	if (flow->rx_number != heard_number && wf_path_is_long(traffic)) {
 		traffic->duties |= WF_DUTY_ACK;
 		wf_flow_answer(table, traffic, false);
 	}

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /* Keyed flows when the end that speaks from a peer's address is not that peer, or not any more. */
+#include "flow/internal.h"
 #include "stage.h"
+
+#define TIMEOUT_NS (keyed_spec().node.flow.timeout_ns)
+/* A peer may be silent this long, and still be heard again in time. */
+#define LONG_PAUSE_NS (TIMEOUT_NS / 8 * 7)
 
 /* A third party's address, which no host answers from by itself. */
 static struct actor relay;
@@ -99,10 +104,11 @@ TEST(a_nat_may_give_a_silent_peers_address_to_another)
 	inside = &bystander;
 	const uint64_t start_ns = network.agenda.now_ns;
 
+	run_for(WF_SECOND);
 	start_connecting(&bystander, &server);
 	expect(&server, WEFT_EVENT_CLOSED, -ECONNRESET);
+	CHECK_LE(network.agenda.now_ns - start_ns, TIMEOUT_NS);
 	expect(&server, WEFT_EVENT_REQUEST, 0);
-	CHECK_LE(network.agenda.now_ns - start_ns, 600 * WF_MS);
 }
 
 static uint32_t impostures;
@@ -137,7 +143,9 @@ TEST(another_members_call_from_a_peers_address_replaces_no_flow)
 	const struct sim_host_spec spec = keyed_spec();
 
 	connect_beside(&spec);
+	sim_host_pause(client.host, LONG_PAUSE_NS);
 	start_connecting(&bystander, &server);
+	run_for(LONG_PAUSE_NS);
 	check_undisturbed();
 	CHECK_GE(impostures, 3);
 }
@@ -145,11 +153,15 @@ TEST(another_members_call_from_a_peers_address_replaces_no_flow)
 static void check_doubt_answered_by(const struct sim_host_spec *spec)
 {
 	connect_beside(spec);
-	/* The true peer is slow, so the other's answer comes first. */
-	sim_host_pause(client.host, 100 * WF_MS);
+	sim_host_pause(client.host, LONG_PAUSE_NS);
 	forge_reset(&client, &server);
+	run_for(LONG_PAUSE_NS);
 	check_undisturbed();
 	CHECK_GE(impostures, 1);
+
+	/* Nor is that answer taken for the cause of a later silence. */
+	sim_host_stop(client.host);
+	expect(&server, WEFT_EVENT_CLOSED, -ETIMEDOUT);
 }
 
 TEST(a_doubt_that_another_member_answers_ends_no_flow)
@@ -166,7 +178,35 @@ TEST(a_doubt_that_a_host_with_no_key_declines_ends_no_flow)
 	check_doubt_answered_by(&spec);
 }
 
-static void check_restart_with(const struct wf_shared_keys *keys, int status)
+/* Each answer takes a number, and the peer drops one that is more than 2^20 ahead. */
+TEST(a_flood_of_doubts_cannot_use_up_a_flows_numbers)
+{
+	const struct sim_host_spec spec = keyed_spec();
+	struct copy doubt = {.bytes = WF_HANDSHAKE_BYTES};
+
+	stage_open(&spec);
+	connect_actors();
+	run_for(WF_MS);
+
+	const struct wf_flow_table *table = &server.host->engines[0]->node.flows;
+	const struct wf_flow *flow = &table->flows[1];
+	const struct wf_handshake hello = {
+		.type = WF_PACKET_HELLO, .flow_id = 1, .nonce = 1, .echo = flow->nonce};
+	const uint64_t first_number = flow->tx_number;
+
+	wf_handshake_write(table, &server.address, &hello, doubt.data);
+	reseal(&doubt);
+	for (int i = 0; i < 1000; i++) {
+		inject(&client, &server, doubt.data, doubt.bytes);
+		run_for(WF_US);
+	}
+	CHECK_GE(flow->tx_number - first_number, 2);
+	/* That was one millisecond of a flood that may last the whole timeout. */
+	CHECK_LE((flow->tx_number - first_number) * (TIMEOUT_NS / WF_MS), 1 << 17);
+	check_undisturbed();
+}
+
+static void restart_with(const struct wf_shared_keys *keys)
 {
 	const struct sim_host_spec spec = keyed_spec();
 
@@ -175,21 +215,39 @@ static void check_restart_with(const struct wf_shared_keys *keys, int status)
 	run_for(WF_MS);
 	server.host->spec.keys = *keys;
 	actor_restart(&server);
+	post_write(8);
+}
+
+static void check_ends_within(uint64_t limit_ns, int status)
+{
 	const uint64_t start_ns = network.agenda.now_ns;
 
-	post_write(8);
 	expect(&client, WEFT_OP_WRITE, status);
 	expect(&client, WEFT_EVENT_CLOSED, status);
-	CHECK_LE(network.agenda.now_ns - start_ns, 260 * WF_MS);
-	CHECK_EQ(STAT(server, key_refusals), 1);
+	CHECK_LE(network.agenda.now_ns - start_ns, limit_ns);
 }
 
-TEST(a_peer_that_restarts_with_another_key_is_a_prompt_error_that_says_so)
+static const struct wf_shared_keys another_key = {.count = 1, .keys = {{{2}}}};
+
+TEST(a_peer_that_restarts_with_another_key_is_an_error_that_says_so)
 {
-	check_restart_with(&(struct wf_shared_keys){.count = 1, .keys = {{{2}}}}, -EKEYREJECTED);
+	restart_with(&another_key);
+	check_ends_within(TIMEOUT_NS, -EKEYREJECTED);
+	CHECK_GE(STAT(server, key_refusals), 1);
 }
 
-TEST(a_peer_that_restarts_with_no_key_is_a_prompt_error_that_says_so)
+TEST(a_peer_that_restarts_with_no_key_is_an_error_that_says_so)
 {
-	check_restart_with(&(struct wf_shared_keys){0}, -ENOKEY);
+	restart_with(&(struct wf_shared_keys){0});
+	check_ends_within(TIMEOUT_NS, -ENOKEY);
+	CHECK_GE(STAT(server, key_refusals), 1);
+}
+
+TEST(a_peer_that_gets_its_key_back_need_not_wait_for_the_timeout)
+{
+	restart_with(&another_key);
+	run_for(WF_SECOND);
+	server.host->spec.keys = keyed_spec().keys;
+	actor_restart(&server);
+	check_ends_within(TIMEOUT_NS / 8, -ECONNRESET);
 }

@@ -6,9 +6,12 @@
  */
 #include <openssl/ssl.h>
 
+#include "engine/key_file.h"
 #include "flow/keying.h"
 #include "stage.h"
 
+/* Users keep such files, so every release must take this one for the same key. */
+#define KEY_FILE "000102030405060708090A0B0C0D0E0F101112131415161718191A1B1C1D1E1F\n"
 #define IDENTITY "a4a2ad556a9a47d64fcf97e9a00ef6215270e62e204db4030b81a4c9811fb8e8"
 #define PSK "fd19431f8a791a39e331963e9d4fc86a655a3abf6c170f99d1e9ce093b797047"
 
@@ -56,7 +59,7 @@ TEST(a_server_that_knows_only_the_psk_exports_the_same_secrets)
 	SSL_CTX *context = SSL_CTX_new(TLS_server_method());
 	SSL *ssl = SSL_new(context);
 
-	count_up(&keys.keys[0], sizeof(keys.keys[0]));
+	CHECK_EQ(wf_key_parse("known.key", KEY_FILE, strlen(KEY_FILE), &keys.keys[0]), 0);
 	count_up(exchange.terms, sizeof(exchange.terms));
 	SSL_set_psk_find_session_callback(ssl, find_known_psk);
 	SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));

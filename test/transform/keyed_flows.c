@@ -93,6 +93,38 @@ TEST(a_packet_with_any_byte_altered_is_dropped_and_counted)
 	CHECK_BYTES(server.memory, client.memory, sizeof(zeros));
 }
 
+/* The second packet is held beyond a gap, and the third is one that header prediction holds. */
+TEST(an_altered_packet_in_a_held_run_is_dropped_and_draws_no_answer)
+{
+	connect_keyed(NULL);
+	check_write(STAGE_MEMORY_BYTES);
+	run_for(WF_MS);
+	network.filter = steal_from_client;
+	post_write(STAGE_MEMORY_BYTES / 16);
+	run_for(WF_US);
+	inject(&client, &server, copies[1].data, copies[1].bytes);
+	run_for(10 * WF_US);
+
+	const struct wf_traffic *traffic = server.host->engines[0]->node.flows.flows[1].traffic;
+	const uint64_t sent = STAT(server, tx_packets);
+	struct copy *third = &copies[2];
+
+	CHECK_EQ(type_of(third->data), WF_PACKET_DATA | WF_PACKET_FOLLOWED);
+	third->data[WF_HEADER_BYTES] ^= 1;
+	check_dropped(third->data, third->bytes);
+	CHECK_EQ(traffic->held_count, 1);
+	CHECK_EQ(STAT(server, tx_packets), sent);
+
+	third->data[WF_HEADER_BYTES] ^= 1;
+	inject(&client, &server, third->data, third->bytes);
+	run_for(10 * WF_US);
+	CHECK_EQ(traffic->held_count, 2);
+	CHECK_EQ(STAT(server, tx_packets), sent + 1);
+	check_dropped(third->data, third->bytes);
+	network.filter = NULL;
+	expect(&client, WEFT_OP_WRITE, 0);
+}
+
 static void replay_stream(void)
 {
 	const uint64_t sent = STAT(server, tx_packets);

@@ -55,32 +55,6 @@ TEST(two_keys_at_each_end_need_one_in_common)
 	check_mismatch(key_file_of('1'), key_file_of('2'), -EKEYREJECTED, "another key");
 }
 
-static void check_restart_with(const char *key, int status)
-{
-	client.attr.key_file = server.attr.key_file = key_file_of('1');
-	client.attr.timeout_ms = scaled_ms(600000);
-	server.tapped = true;
-	struct pair p = pair_open();
-
-	host_silence(&server);
-	host_close(&server);
-	server.attr.key_file = key;
-	host_context(&server);
-	POST(p.client, SEND("unsent", 6));
-	EXPECT(p.client, WEFT_OP_SEND, 0, status);
-	EXPECT_CLOSED(p.client, status);
-}
-
-TEST(a_restart_with_another_key_ends_connections_and_says_so)
-{
-	check_restart_with(key_file_of('2'), -EKEYREJECTED);
-}
-
-TEST(a_restart_with_no_key_ends_connections_and_says_so)
-{
-	check_restart_with(NULL, -ENOKEY);
-}
-
 /* A new context, so that there is a new handshake. */
 static void check_admits(struct channel *to, const char *first, const char *second)
 {

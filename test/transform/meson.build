@@ -8,6 +8,7 @@ test('transform', transform_tests, suite: ['transform', 'threads'], timeout: 120
 simulated_tests = executable('test-transform-sim',
         files('../common/check.c', 'ciphers.c', 'compression.c', 'footprint.c', 'impostors.c',
                 'key_schedule.c', 'keyed_flows.c', 'stage.c'),
+        key_file_source,
         include_directories: include_directories('..'),
         dependencies: [sim_dep, cunit_dep])
 test('transform-sim', simulated_tests, suite: 'transform', timeout: 120)
