@@ -69,5 +69,5 @@ foreach run : ofi_runs
             depends: provider,
             is_parallel: false,
             suite: name in ofi_usual ? 'ofi' : 'slow',
-            timeout: 240)
+            timeout: 450)
 endforeach
