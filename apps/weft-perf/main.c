@@ -77,6 +77,8 @@ static enum status run_work_file(struct station *station)
 	}
 	say_where(NULL);
 	script_close(&script);
+	if (status == STATUS_OK && !interrupted() && station->forward.team == NULL)
+		return complain(STATUS_USAGE, "%s has no work", script.name);
 	return status;
 }
 

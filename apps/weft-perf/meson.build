@@ -4,10 +4,16 @@ if not dpdk_dep.found()
     components += {'weft-perf': [false, 'needs DPDK 22.11 or later']}
     subdir_done()
 endif
+net_ring_dep = cc.find_library('rte_net_ring', dirs: dpdk_dep.get_variable('libdir'),
+        required: false)
+if not net_ring_dep.found()
+    components += {'weft-perf': [false, 'needs the net/ring driver of DPDK']}
+    subdir_done()
+endif
 components += {'weft-perf': true}
 man_pages += {'weft-perf': 'measure and check the speed of Weft'}
 
-weft_perf_deps = [app_dep, cc.find_library('rte_net_ring', dirs: dpdk_dep.get_variable('libdir'))]
+weft_perf_deps = [app_dep, net_ring_dep]
 weft_perf = executable('weft-perf',
         files(
             'action.c',

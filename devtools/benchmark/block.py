@@ -4,7 +4,7 @@
 import json
 from dataclasses import dataclass
 
-from .contenders import Contender, Figures, figures_in
+from .contenders import Figures, Solo, figures_in
 from .hosts import PORT
 from .links import Link, Network
 from .machine import BLOCK_LOAD, BLOCKD, Machine
@@ -16,7 +16,7 @@ FILL = "--op write --overwrite --sequential --size 256k --count"
 
 
 @dataclass(frozen=True)
-class Block(Contender):
+class Block(Solo):
     link: Link
     work: str = "--op read --size 4k --depth 64"
     disk_kib: int = DISK_KIB
@@ -38,7 +38,7 @@ class Block(Contender):
 
 
 @dataclass(frozen=True)
-class Nbdkit(Contender):
+class Nbdkit(Solo):
     """fio reads 4 KiB at random, 64 deep, from nbdkit's memory plug-in with so many threads."""
 
     threads: int

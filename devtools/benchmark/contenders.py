@@ -6,7 +6,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -40,13 +40,21 @@ class Contender(ABC):
         """Why it can't run, or ""."""
         return self.path().lacks(machine) or machine.lacks(self.programs)
 
-    @abstractmethod
-    def run(self, machine: Machine) -> Figures:
-        """Measure once."""
-
     def company(self) -> Hashable:
         """Contenders with the same one can be run by each other's runner."""
         return self
+
+    @abstractmethod
+    def runner(self, machine: Machine) -> AbstractContextManager[Runner]:
+        """Start what the company shares, and yield what measures one of them once."""
+
+
+class Solo(Contender):
+    """One that shares nothing."""
+
+    @abstractmethod
+    def run(self, machine: Machine) -> Figures:
+        """Measure once."""
 
     @contextmanager
     def runner(self, machine: Machine) -> Iterator[Runner]:
@@ -54,7 +62,7 @@ class Contender(ABC):
 
 
 @dataclass(frozen=True)
-class Floor(Contender):
+class Floor(Solo):
     frame_bytes: int
     burst: int
     programs = (FLOOR,)
@@ -68,7 +76,7 @@ class Floor(Contender):
 
 
 @dataclass(frozen=True)
-class Library(Contender):
+class Library(Solo):
     """A checksum or a cipher by itself, on one CPU."""
 
     name: str
@@ -82,7 +90,7 @@ class Library(Contender):
         return figures_in(output_of(machine.hosts[1].command(words), machine.seconds))
 
 
-class Simulated(Contender):
+class Simulated(Solo):
     """Two nodes in memory, which can have more peers than there can be processes."""
 
     programs = (SIM_IDLE,)
@@ -107,7 +115,7 @@ class IdleMemory(Simulated):
 
 
 @dataclass(frozen=True)
-class StartUp(Contender):
+class StartUp(Solo):
     """A whole process that opens both ends, connects, sends one request and leaves."""
 
     device: str

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .contenders import Contender, Figures
+from .contenders import Figures, Solo
 from .hosts import PORT, Host
 from .links import NOT_WITH_A_PEER, Link, Network
 from .machine import FABRIC, PROVIDER, Machine
@@ -28,7 +28,7 @@ def with_provider(host: Host, command: str) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnNetwork(Contender):
+class OnNetwork(Solo):
     link: Network = Network()
 
     def path(self) -> Link:

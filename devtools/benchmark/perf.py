@@ -151,10 +151,6 @@ class Weft(Contender):
                 session.do("--count 1 --warmup 0", self.directions(), 0)
             yield lambda contender: Weft.run_in(contender, session, machine)
 
-    def run(self, machine: Machine) -> Figures:
-        with self.runner(machine) as run:
-            return run(self)
-
     def directions(self) -> int:
         return 2 if "--two-way" in self.setup.options else 1
 
@@ -207,7 +203,3 @@ class Raw(Contender):
 
             serving.pause()
             yield run
-
-    def run(self, machine: Machine) -> Figures:
-        with self.runner(machine) as run:
-            return run(self)

@@ -94,7 +94,7 @@ def kind_rows() -> Iterator[Row]:
             ("send", 64, "--immediate"), ("write", 64, "--immediate"),
             ("write", 5000, "--immediate"),
             ("send", 64, "--copy"), ("write", 200, "--copy"), ("send", 64, "--single-receives"),
-            ("send", 64, "--tagged"), ("send", 5000, "--tagged"), ("send", 20000, "--tagged"),
+            ("send", 64, "--tagged"), ("send", 5000, "--tagged"), ("send", 70001, "--tagged"),
             ("send", "1M", "--tagged"), ("rpc", 64, "--tagged"),
             ("rpc", "64 --depth 1", "--tagged")):
         yield varied("memif", f"--op {op} --size {size}", change)

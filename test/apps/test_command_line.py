@@ -57,6 +57,7 @@ MISTAKES = {
     "--span 1M --verify": "--span",
     "--work-file - -i": "--work-file",
     "--device udp --work-file /nonexistent": "/nonexistent",
+    "--device udp --work-file /dev/null": "no work",
     "--op raw --verify": "--verify",
     "--op raw --device udp --size 1M": "raw frame",
     "--device tcp": "tcp",
