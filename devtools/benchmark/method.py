@@ -122,5 +122,10 @@ class Trial:
             print(f"bench: round {done} of {rounds}, {time.monotonic() - start:.0f} s",
                   file=sys.stderr)
         for _ in range(SPARE_ROUNDS):
-            self.run_round(contender for row in rows for contender in row.contenders
-                           if not self.has_failed(row) and not any(self.results.verdicts(row)))
+            unmet = [row for row in rows
+                     if not self.has_failed(row) and not any(self.results.verdicts(row))]
+            if not unmet:
+                break
+            placement = placement_of(self.machine.round_trip_ns())
+            self.run_round(contender for row in unmet for contender in row.contenders
+                           if not self.results.runs_of(contender, placement))
