@@ -95,10 +95,11 @@ WF_INLINE bool wf_plain_is_inline(const struct weft_request *request, unsigned o
 WF_INLINE bool wf_request_is_plain(const struct weft_request *request, unsigned op)
 {
 	return request->op == op &&
-	       ((request->flags & ~wf_plain_flags(op)) | request->iov_count) == 0 &&
-	       request->buffer != NULL &&
-	       request->length_bytes <= (wf_plain_is_inline(request, op) ? WEFT_MAX_INLINE_BYTES
-									 : WEFT_MAX_MESSAGE_BYTES);
+	       likely(((request->flags & ~wf_plain_flags(op)) | request->iov_count) == 0) &&
+	       likely(request->buffer != NULL) &&
+	       likely(request->length_bytes <= (wf_plain_is_inline(request, op)
+							? WEFT_MAX_INLINE_BYTES
+							: WEFT_MAX_MESSAGE_BYTES));
 }
 
 WF_INLINE bool wf_ledger_owns(const struct wf_ledger *ledger, weft_qp qp)

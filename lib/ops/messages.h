@@ -24,7 +24,8 @@ WF_INLINE bool wf_message_at(const struct wf_node *node, uint32_t flow_id, uint3
 	struct wf_options options = {0};
 	struct wf_record record;
 
-	if (!wf_record_decode(at, end, &record) || record.type != WF_RECORD_SEND)
+	if (unlikely(!wf_record_decode(at, end, &record)) ||
+	    unlikely(record.type != WF_RECORD_SEND))
 		return false;
 	if (unlikely(record.flags != 0) &&
 	    (record.flags != WF_RECORD_IMMEDIATE || !wf_options_decode(&record, &options)))
@@ -39,7 +40,8 @@ WF_INLINE bool wf_message_at(const struct wf_node *node, uint32_t flow_id, uint3
 		record.body,
 		{.immediate = options.immediate, .flags = record.flags},
 	};
-	return qp != NULL && !(qp->flags & WF_QP_UNUSUAL) && qp->receiver_id == receiver_id;
+	return likely(qp != NULL) && likely(!(qp->flags & WF_QP_UNUSUAL)) &&
+	       likely(qp->receiver_id == receiver_id);
 }
 
 WF_INLINE const uint8_t *wf_land_in_multi(struct wf_node *node, const struct wf_qp *qp,

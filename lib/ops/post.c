@@ -88,19 +88,17 @@ WF_INLINE void submit_request(struct wf_node *node, struct wf_client *client, st
 {
 	struct wf_busy *busy = wf_busy_borrow(node, qp);
 	struct wf_peer *peer = wf_peer_of(node, qp);
-	/* Skip the ready list when nobody is in it. Even a long request gets one record this way.
-	 */
-	const bool goes_now = !(qp->flags & (WF_QP_BLOCKED | WF_QP_THROTTLED)) &&
-			      busy->cursor == NULL && busy->long_reads == 0 &&
-			      peer->ready.first == NULL;
 	struct wf_work *work =
 		make_work(client, busy, request, length, plain && !wf_plain_is_inline(request, op));
 
 	wf_work_queue_append(&busy->requests, work);
-	if (likely(goes_now &&
-		   wf_emit(node, peer, qp, busy, work, plain ? request : &work->request, op,
-			   plain) &&
-		   work->state != WF_WORK_SENDING)) {
+	/* Skip the ready list when nobody is in it. Even a long request gets one record so. */
+	if (likely(!(qp->flags & (WF_QP_BLOCKED | WF_QP_THROTTLED))) &&
+	    likely(busy->cursor == NULL) && likely(busy->long_reads == 0) &&
+	    likely(peer->ready.first == NULL) &&
+	    likely(wf_emit(node, peer, qp, busy, work, plain ? request : &work->request, op,
+			   plain)) &&
+	    likely(work->state != WF_WORK_SENDING)) {
 		wf_flow_written(&node->flows, &peer->traffic,
 				op != WEFT_OP_READ && request->flags & WEFT_MORE);
 	} else if (busy->cursor == NULL) {
@@ -126,8 +124,8 @@ WF_INLINE void submit(struct wf_node *node, struct wf_client *client,
 				wf_receive_post(node, busy, work);
 			return;
 		}
-	} else if (likely(qp != NULL && op != WEFT_OP_INVALIDATE &&
-			  !(qp->flags & (WF_QP_TAKES_NO_POSTS | WF_QP_SHARED | WF_QP_HALTED)))) {
+	} else if (likely(qp != NULL) && op != WEFT_OP_INVALIDATE &&
+		   likely(!(qp->flags & (WF_QP_TAKES_NO_POSTS | WF_QP_SHARED | WF_QP_HALTED)))) {
 		submit_request(node, client, qp, request, length, op, plain);
 		return;
 	}

@@ -47,8 +47,8 @@ WF_INLINE struct wf_qp *wf_qp_find(const struct wf_node *node, const struct wf_c
 {
 	struct wf_qp *qp = &node->qps[handle & WF_HANDLE_ID_MASK];
 
-	return likely(qp->generation == handle >> WF_HANDLE_GENERATION_SHIFT &&
-		      qp->client == client->index && qp->flags != 0)
+	return likely(qp->generation == handle >> WF_HANDLE_GENERATION_SHIFT) &&
+			       likely(qp->client == client->index) && likely(qp->flags != 0)
 		       ? qp
 		       : NULL;
 }
@@ -93,7 +93,7 @@ WF_INLINE struct wf_busy *wf_busy_of(const struct wf_node *node, const struct wf
 /* The pool has one for every QP, so this can't fail. */
 WF_INLINE struct wf_busy *wf_busy_borrow(struct wf_node *node, struct wf_qp *qp)
 {
-	if (qp->busy_id != 0)
+	if (likely(qp->busy_id != 0))
 		return wf_busy_of(node, qp);
 
 	struct wf_busy *busy = wf_pool_take(&node->busy_pool);

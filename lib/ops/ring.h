@@ -95,7 +95,8 @@ WF_INLINE void wf_ring_start_batch(struct wf_ring *ring, uint32_t count)
 /* Where to write the next message. */
 WF_INLINE union wf_slot *wf_ring_blank(const struct wf_ring *ring)
 {
-	if (likely(ring->position != ring->batch_position) || ring->draft_index <= ring->mask)
+	if (likely(ring->draft_index <= ring->mask) ||
+	    likely(ring->position != ring->batch_position))
 		return wf_ring_at(ring, ring->position);
 	/* The consumer's hardware has read on past the last batch: take those lines back. */
 	for (uint32_t i = 1; i < ring->batch_slots; i++)
