@@ -59,6 +59,7 @@ struct client *client_new(struct reactor *reactor, weft_qp qp)
 	client->qp = qp;
 	client->holds = 1;
 	TAILQ_INIT(&client->starved);
+	TAILQ_INIT(&client->held);
 	for (size_t i = 0; i < CLIENT_COMMANDS; i++) {
 		client->commands[i].client = client;
 		SLIST_INSERT_HEAD(&client->free_commands, &client->commands[i], in_free);

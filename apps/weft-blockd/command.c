@@ -53,8 +53,8 @@ static void join_run(struct command *command)
 	command->quiet_before = before->quiet_before + 1;
 }
 
-/* data is what a read found, or NULL. The reply follows it on the QP, and so vouches for it. */
-static void reply(struct command *command, enum block_status status, const uint8_t *data)
+/* The reply follows a read's data on the QP, and so vouches for it. */
+static void reply(struct command *command, enum block_status status)
 {
 	const struct block_command *header = &command->header;
 	struct client *client = command->client;
@@ -64,13 +64,19 @@ static void reply(struct command *command, enum block_status status, const uint8
 		release(command);
 		return;
 	}
+	if (client->replies == CLIENT_REPLIES) {
+		command->status = status;
+		TAILQ_INSERT_TAIL(&client->held, command, in_queue);
+		return;
+	}
+	client->replies++;
 	join_run(command);
-	if (data != NULL)
+	if (status == BLOCK_OK && header->op == BLOCK_READ)
 		*reactor_request(client->reactor) = (struct weft_request){
 			.qp = client->qp,
 			.op = WEFT_OP_WRITE,
 			.flags = WEFT_QUIET,
-			.source = data,
+			.source = command->buffer,
 			.length_bytes = header->length_bytes,
 			.key = key,
 		};
@@ -95,7 +101,15 @@ static void note_transfer(struct client *client, int status)
 
 void command_replied(struct command *command, int status)
 {
-	note_transfer(command->client, status);
+	struct client *client = command->client;
+	struct command *held;
+
+	note_transfer(client, status);
+	client->replies -= command->quiet_before + 1U;
+	while (client->replies < CLIENT_REPLIES && (held = TAILQ_FIRST(&client->held)) != NULL) {
+		TAILQ_REMOVE(&client->held, held, in_queue);
+		reply(held, held->status);
+	}
 	for (struct command *next; command != NULL; command = next) {
 		next = command->vouches_for;
 		release(command);
@@ -105,11 +119,11 @@ void command_replied(struct command *command, int status)
 void command_finish(struct command *command, int error)
 {
 	if (error == 0)
-		reply(command, BLOCK_OK, command->header.op == BLOCK_READ ? command->buffer : NULL);
+		reply(command, BLOCK_OK);
 	else if (error == ENOSPC || error == EDQUOT || error == EFBIG)
-		reply(command, BLOCK_NO_SPACE, NULL);
+		reply(command, BLOCK_NO_SPACE);
 	else
-		reply(command, BLOCK_IO_ERROR, NULL);
+		reply(command, BLOCK_IO_ERROR);
 }
 
 /* data is a write's. */
@@ -119,13 +133,15 @@ static void execute_in_memory(struct command *command, const uint8_t *data)
 	const struct block_command *header = &command->header;
 	uint8_t *place = disk->memory + header->offset_bytes;
 
-	if (header->op == BLOCK_READ)
+	if (header->op == BLOCK_READ) {
+		command->buffer = place;
 		export_prefetch(place, header->length_bytes);
-	else if (header->op == BLOCK_WRITE)
+	} else if (header->op == BLOCK_WRITE) {
 		memcpy(place, data, header->length_bytes);
-	else if (block_op_changes(header->op))
+	} else if (block_op_changes(header->op)) {
 		export_zero_memory(disk, header->offset_bytes, header->length_bytes);
-	reply(command, BLOCK_OK, header->op == BLOCK_READ ? place : NULL);
+	}
+	reply(command, BLOCK_OK);
 }
 
 /* Into a buffer even for a memory export, so that half a transfer changes nothing. */
@@ -264,5 +280,5 @@ void command_arrive(struct client *client, const uint8_t *message, uint32_t mess
 	if (status == BLOCK_OK)
 		dispatch(command, message + sizeof(command->header));
 	else
-		reply(command, status, NULL);
+		reply(command, status);
 }

@@ -19,8 +19,12 @@
 enum {
 	/* Replies in a row that wait for a later one's completion. */
 	QUIET_REPLIES = 11,
-	/* A client may reuse its depth as soon as it has replies, before their sends complete. */
-	CLIENT_COMMANDS = 2 * BLOCK_DEPTH + QUIET_REPLIES,
+	/*
+	 * Replies that are sent and have not completed. A client reuses its depth as soon as it has
+	 * them, but they complete only after the fetches before them, so any more have to wait.
+	 */
+	CLIENT_REPLIES = BLOCK_DEPTH + QUIET_REPLIES,
+	CLIENT_COMMANDS = BLOCK_DEPTH + CLIENT_REPLIES,
 	/* Two for each command, and the roll call. */
 	CLIENT_REQUESTS = 2 * CLIENT_COMMANDS + 1,
 	/* All of them fit the channel, of which a QP gets half of what is left: no post waits. */
@@ -41,6 +45,7 @@ struct command {
 	struct client *client;
 	uint8_t *buffer;     /* For the data of a read or a write. */
 	uint32_t done_bytes; /* Of its disk I/O. */
+	enum block_status status;
 	bool has_long_buffer;
 	bool writes_zeros;           /* The disk has no quicker way to zero the range. */
 	uint8_t quiet_before;        /* The run of quiet replies that came just before its own, */
@@ -74,6 +79,8 @@ struct client {
 	bool uses_long_buffer;
 	unsigned borrowed_buffers;
 	struct command_list starved; /* Waiting for one of its long buffers to come back. */
+	unsigned replies;            /* Up to CLIENT_REPLIES. */
+	struct command_list held;    /* Done, and waiting for one of those to complete. */
 	SLIST_HEAD(command_stack, command) free_commands;
 	struct command commands[CLIENT_COMMANDS];
 	_Alignas(4096) uint8_t short_buffers[CLIENT_COMMANDS][BLOCK_MAX_INLINE_BYTES];

@@ -11,6 +11,8 @@ from block import MIB, BlockTest
 from programs import ROOT
 
 SIZE = 8 * MIB
+FIO = ("fio", "--thread", "--ioengine=nbd", f"--size={SIZE}", "--iodepth=16", "--verify_fatal=1",
+       "--gtod_reduce=1", "--clocksource=clock_gettime")
 
 
 class StockClients(BlockTest):
@@ -22,10 +24,8 @@ class StockClients(BlockTest):
 
     def verify(self, socket: Path) -> None:
         uri = f"nbd+unix:///?socket={socket}"
-        self.tool("fio", "--name=verify", "--thread", "--ioengine=nbd", f"--uri={uri}",
-                  "--rw=randwrite", "--bsrange=512-300k", f"--size={SIZE}", "--iodepth=16",
-                  "--fsync=32", "--verify=crc32c", "--verify_fatal=1", "--gtod_reduce=1",
-                  "--clocksource=clock_gettime")
+        self.tool(*FIO, f"--uri={uri}", "--name=verify", "--rw=randwrite", "--bsrange=512-300k",
+                  "--fsync=32", "--verify=crc32c")
         self.tool("nbdcopy", "--flush", self.image, uri)
         self.tool("qemu-img", "compare", "-f", "raw", "-F", "raw", self.image, uri)
         self.assertTrue(filecmp.cmp(self.image, self.path, shallow=False))
@@ -46,6 +46,13 @@ class StockClients(BlockTest):
     def test_with_encryption(self) -> None:
         key = self.new_key()
         self.check(f"--key-file {key}", f"key-file={key}")
+
+    def test_short_reads_that_overtake_long_writes_keep_their_connection(self) -> None:
+        server = self.blockd(self.path, "--mtu 1500")
+        uri = f"nbd+unix:///?socket={self.nbdkit('mtu=1500')[1]}"
+        self.tool(*FIO, f"--uri={uri}", "--name=long", "--rw=randwrite", "--bs=256k", "--loops=2",
+                  "--verify=crc32c", "--name=short", "--rw=randread", "--bs=512", "--io_size=1M")
+        self.assertNotIn("dropped", self.stop(server).stderr)
 
     def test_with_the_server_killed_20_times(self) -> None:
         server = self.blockd(self.path)
