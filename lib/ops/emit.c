@@ -10,8 +10,7 @@ enum {
 	MIN_PART_BYTES = 128,
 	/* From here on, pointing at the user's buffer beats copying it. */
 	MIN_ATTACH_BYTES = 512,
-	/* So much of a buffer is fetched before the driver copies it; then the CPU sees a stream.
-	 */
+	/* So much is fetched before the driver copies it; after that the CPU sees a stream. */
 	PREFETCH_BYTES = 4096,
 };
 

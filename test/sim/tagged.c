@@ -233,6 +233,7 @@ static struct sim_host *start_host(struct sim_channel *channel)
 
 	spec.node.max_qps = spec.node.max_pending = spec.node.flow.max_flows = 16;
 	spec.node.flow.max_sent_packets = spec.node.flow.max_held_packets = 64;
+	spec.node.flow.mixes_sizes = below(2);
 	spec.downlink.loss = below(3) * 0.03;
 	spec.downlink.reorder = below(3) * 0.1;
 	spec.downlink.duplicate = below(2) * 0.05;

@@ -192,6 +192,7 @@ static void create_machines(void)
 		spec->packet_ns = ONE_OF(0, 100, 2000);
 		spec->bounces = chance(0.5);
 		spec->node.flow.crc_optional = !damages && chance(0.7);
+		spec->node.flow.mixes_sizes = (world.seed + (uint64_t)(spec - specs)) % 3 == 0;
 		draw_limits(&spec->node);
 		spec->node.codec = &wf_lz4;
 		spec->node.compresses = world.transforms & COMPRESS && chance(0.8);
