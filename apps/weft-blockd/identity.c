@@ -7,10 +7,12 @@
 #include "identity.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* FNV-1a. */
@@ -45,7 +47,7 @@ static bool mix_file(uint64_t *hash, const char *directory, const char *name)
 	return true;
 }
 
-/* These two return whether they found what outlasts a reboot. */
+/* These three return whether they found what outlasts a reboot. */
 static bool mix_device(uint64_t *hash, const struct statx *about)
 {
 	static const char *const names[] = {"wwid",    "device/wwid", "dm/uuid",
@@ -64,13 +66,32 @@ static bool mix_device(uint64_t *hash, const struct statx *about)
 	return false;
 }
 
-static bool mix_inode(uint64_t *hash, const struct statx *about)
+static bool mix_handle(uint64_t *hash, int fd)
+{
+	union {
+		struct file_handle handle;
+		uint8_t room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+	} file = {.handle.handle_bytes = MAX_HANDLE_SZ};
+	struct statfs filesystem;
+	int mount_id;
+
+	/* Elsewhere, as on FUSE or squashfs, another mount may give the handle to another file. */
+	if (fstatfs(fd, &filesystem) != 0 ||
+	    (filesystem.f_type != NFS_SUPER_MAGIC && filesystem.f_type != EXT4_SUPER_MAGIC &&
+	     filesystem.f_type != XFS_SUPER_MAGIC) ||
+	    name_to_handle_at(fd, "", &file.handle, &mount_id, AT_EMPTY_PATH) != 0)
+		return false;
+	mix(hash, file.room, sizeof(file.handle) + file.handle.handle_bytes);
+	return true;
+}
+
+static bool mix_inode(uint64_t *hash, int fd, const struct statx *about)
 {
 	const uint64_t inode[] = {about->stx_ino, (uint64_t)about->stx_btime.tv_sec,
 				  about->stx_btime.tv_nsec};
 
 	mix(hash, inode, sizeof(inode));
-	return about->stx_mask & STATX_BTIME;
+	return about->stx_mask & STATX_BTIME || mix_handle(hash, fd);
 }
 
 uint64_t identity_of_disk(int fd)
@@ -79,7 +100,7 @@ uint64_t identity_of_disk(int fd)
 	struct statx about = {0};
 
 	statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &about);
-	if (S_ISBLK(about.stx_mode) ? mix_device(&hash, &about) : mix_inode(&hash, &about))
+	if (S_ISBLK(about.stx_mode) ? mix_device(&hash, &about) : mix_inode(&hash, fd, &about))
 		return hash;
 
 	const uint32_t numbers[] = {about.stx_dev_major, about.stx_dev_minor, about.stx_rdev_major,

@@ -26,7 +26,7 @@ MIB = 1 << 20
 
 # The block protocol, written out again from doc/storage.md.
 READ, WRITE, FLUSH, TRIM, ZERO = range(1, 6)
-OK, MALFORMED, OUT_OF_RANGE, NOT_WRITABLE = range(4)
+OK, MALFORMED, OUT_OF_RANGE, NOT_WRITABLE, NO_SPACE, IO_ERROR = range(6)
 HELLO = b"WBK1"
 # For raw-client to replace with a real one.
 BOUND_KEY = 2**32 - 1
@@ -84,8 +84,7 @@ class BlockTest(ProgramTest):
         return done.stdout.strip()
 
     def mount(self, *words: str | Path) -> Path:
-        place = self.folder / "mount"
-        place.mkdir()
+        place = Path(tempfile.mkdtemp(dir=self.folder))
         self.privileged("mount", *words, place)
         self.addCleanup(subprocess.check_call, ["umount", "--lazy", place])
         return place

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from block import (KIB, MALFORMED, MIB, OK, PORT, BlockTest, command, inline_write, overwrite,
-                   reply)
+from block import (FLUSH, IO_ERROR, KIB, MALFORMED, MIB, NO_SPACE, OK, PORT, BlockTest, command,
+                   inline_write, overwrite, reply)
 from nbd_client import Nbd
 from programs import Process
 from relay import Relay
@@ -34,6 +34,19 @@ class Durability(BlockTest):
             self.assertTrue(backing.read_bytes().startswith(data))
         self.assertEqual(client.zero(1, 2, Nbd.FUA), 0)
         self.assertEqual(backing.read_bytes()[:4], b"l\0\0g")
+
+    def test_a_flush_on_any_reactor_covers_a_write(self) -> None:
+        backing = self.disk()
+        self.blockd(self.loop_device(backing))
+        client = self.nbd()
+        reactors = set()
+        for data in b"one", b"two":
+            self.assertEqual(client.write(0, data), 0)
+            flusher = self.raw(command(FLUSH))
+            flusher.await_text(reply(0, OK))
+            self.assertEqual(backing.read_bytes()[:3], data)
+            reactors.add(flusher.stderr)
+        self.assertEqual(len(reactors), 2)
 
     def test_a_read_only_successor_vouches_only_for_what_is_durable(self) -> None:
         backing = self.disk()
@@ -56,6 +69,9 @@ class Durability(BlockTest):
         for flusher in client, client, other, self.nbd():
             self.assertIn(flusher.flush(), (errno.EIO, errno.ENOSPC))
         self.assertIn(other.write(0, b"x", Nbd.FUA), (errno.EIO, errno.ENOSPC))
+        # One for each reactor.
+        for _ in range(2):
+            self.raw(command(FLUSH)).await_text(f"{reply(0, NO_SPACE)}|{reply(0, IO_ERROR)}")
         server.child.terminate()
         self.assertIn("were lost", self.finish(server, 1).stderr)
 
@@ -195,6 +211,23 @@ class Identity(BlockTest):
             os.truncate(disk, size)
             server = self.blockd(disk)
             self.assertEqual(client.write(0, b"x"), error)
+
+    def test_a_file_with_no_time_of_creation_is_known_on_another_device(self) -> None:
+        image = self.disk(8 * MIB, "image")
+        self.tool("mke2fs", "-q", "-t", "ext4", "-I", "128", image)
+        server = self.blockd(disk := self.disk(MIB, self.mount("-o", "loop", image) / "disk"))
+        client = self.nbd("reconnect=0")
+        self.stop(server)
+        # As after a power cut, and a boot that numbered the devices otherwise.
+        self.tool("sync", "--file-system", disk)
+        self.tool("cp", image, "rebooted")
+        server = self.blockd(disk := self.mount("-o", "loop", self.folder / "rebooted") / "disk")
+        self.assertEqual(client.write(0, b"x", Nbd.FUA), 0)
+        self.stop(server)
+        # A new file gets the number of its inode.
+        disk.unlink()
+        self.blockd(self.disk(MIB, disk))
+        self.assertEqual(client.write(0, b"x"), errno.EIO)
 
     def test_a_copy_is_the_same_disk_if_it_has_the_same_name(self) -> None:
         server = self.blockd(self.disk(), "--disk-name a")

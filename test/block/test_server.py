@@ -154,7 +154,8 @@ class Resources(BlockTest):
         for _ in range(4):
             kill_a_writer()
         self.raw().await_text("connected")
-        self.assertIn(buffers_kib() - before_kib, range(KIB, 2 * KIB), "the newcomer's alone")
+        # The newcomer's alone. A writer that died before it was accepted may go a little later.
+        self.until(lambda: buffers_kib() - before_kib in range(KIB, 2 * KIB))
         self.assertLess(status_of(server, "RssAnon") - resident_kib, 16 * KIB)
         self.assertEqual(bystander.flush(), 0)
         self.stop(server)
