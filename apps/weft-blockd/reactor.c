@@ -178,6 +178,9 @@ enum status reactor_open(struct reactor *reactor, struct server *server, unsigne
 		.engine = engine,
 		.mode = WEFT_MODE_INLINE,
 		.request_depth = REACTOR_REQUESTS,
+		/* Nothing takes tagged messages, which would stay after their client had gone. */
+		.max_unexpected = 1,
+		.max_unexpected_kib = 1,
 	};
 
 	*reactor = (struct reactor){.server = server, .wake_fd = -1};

@@ -134,8 +134,8 @@ class BlockTest(ProgramTest):
     def nbd(self, parameters: str = "") -> Nbd:
         return self.attach(self.nbdkit(parameters)[1])
 
-    def raw(self, *messages: bytes, hello: bytes = HELLO, deaf: bool = False) -> Process:
-        return self.spawn(RAW_CLIENT, self.address, "deaf" if deaf else "listen", hello.hex(),
+    def raw(self, *messages: bytes, hello: bytes = HELLO, manner: str = "listen") -> Process:
+        return self.spawn(RAW_CLIENT, self.address, manner, hello.hex(),
                           *(message.hex() for message in messages))
 
     def load(self, arguments: str) -> Process:

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * raw-client ADDRESS listen|deaf HELLO [MESSAGE...]: send a block server any bytes, given in hex.
- * It prints "connected", each reply in hex unless it is deaf, and "closed" with any reason, and
- * then it ends. The address of the engine that accepted it goes to standard error.
+ * raw-client ADDRESS listen|deaf|tagged HELLO [MESSAGE...]: send a block server any bytes, given in
+ * hex. It prints "connected", each reply in hex unless it is deaf, and "closed" with any reason,
+ * and then it ends. The address of the engine that accepted it goes to standard error. If tagged,
+ * it first sends 32 MiB of tagged messages.
  *
  * A command whose key is all ones gets a real one, to a buffer of zeros. A reply's line says if it
  * invalidated a key, and if that buffer has been written to.
@@ -19,6 +20,8 @@ enum {
 	FIRST_MESSAGE = 4,
 	COMMAND_BYTES = 24,
 	KEY_OFFSET = 20,
+	TAGGED_MESSAGES = 1024,
+	TAGGED_BYTES = 32 << 10,
 };
 
 static struct weft_channel *channel;
@@ -67,6 +70,13 @@ static void fill_in_key(char *command)
 	require(weft_bind(channel, qp, region, 0, sizeof(buffer),
 			  WEFT_ACCESS_READ | WEFT_ACCESS_WRITE, &key) == 0);
 	memcpy(command + KEY_OFFSET, &(uint32_t){htole32((uint32_t)key)}, sizeof(uint32_t));
+}
+
+static void send_tagged(void)
+{
+	for (int i = 0; i < TAGGED_MESSAGES; i++)
+		post((struct weft_request){
+			.op = WEFT_OP_SEND_TAGGED, .source = buffer, .length_bytes = TAGGED_BYTES});
 }
 
 static void send_messages(char **messages)
@@ -133,6 +143,8 @@ int main(int argc, char **argv)
 			name_peer();
 			if (strcmp(argv[2], "deaf") != 0)
 				receive();
+			if (strcmp(argv[2], "tagged") == 0)
+				send_tagged();
 			send_messages(&argv[FIRST_MESSAGE]);
 			puts("connected");
 		} else if (event.op == WEFT_OP_RECV && event.status == 0) {

@@ -269,7 +269,7 @@ class OldConnections(BlockTest):
 
         def is_dropped() -> bool:
             """On a busy machine, so short a timeout may end either client first."""
-            deaf = self.raw(deaf=True)
+            deaf = self.raw(manner="deaf")
             deaf.await_text("connected|closed")
             self.raw().await_text("connected|closed")
             return "keeps a newcomer waiting" in server.stderr

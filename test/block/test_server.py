@@ -164,15 +164,23 @@ class Resources(BlockTest):
         server = self.blockd(self.disk(), "--reactors 1 --read-only")
         before_kib = status_of(server, "RssAnon")
         reads = [command(READ, 0, 256 * KIB, key=BOUND_KEY)] * 100
-        for hoarder in [self.raw(*reads, deaf=True) for _ in range(10)]:
+        for hoarder in [self.raw(*reads, manner="deaf") for _ in range(10)]:
             hoarder.await_text("connected")
         self.until(lambda: status_of(server, "RssAnon") - before_kib > 24 * KIB)
         self.assertEqual(self.finish(self.load("--size 256k --count 80")).records[0]["ops"], 80)
         self.assertLess(status_of(server, "RssAnon") - before_kib, 80 * KIB)
 
+    def test_tagged_messages_are_not_kept(self) -> None:
+        server = self.blockd("memory:1M", "--reactors 1")
+        before_kib = status_of(server, "RssAnon")
+        self.raw(manner="tagged").await_text("connected")
+        # The reactor has had time for them once it has done as much for another.
+        self.assertEqual(self.finish(self.load("--size 32k --count 1024")).records[0]["ops"], 1024)
+        self.assertLess(status_of(server, "RssAnon") - before_kib, 16 * KIB)
+
     def test_a_client_that_takes_no_replies_is_dropped(self) -> None:
         server = self.blockd("memory:1M")
-        self.finish(self.raw(*[command(FLUSH)] * 200, deaf=True))
+        self.finish(self.raw(*[command(FLUSH)] * 200, manner="deaf"))
         self.assertIn("too many commands", server.stderr)
 
     def test_clients_are_spread_evenly_and_idle_reactors_sleep(self) -> None:
