@@ -10,6 +10,9 @@
 enum {
 	STANDBY_MS = 10,
 	LONG_RUN = 16,
+	/* A flush costs a few hundredths of the pause that earns it, and a stream has no pauses. */
+	PAUSE_PER_FLUSH_US = 100,
+	MAX_FLUSHES = 64,
 };
 
 /* It stays out of the way while the application polls, and otherwise sleeps on the channel. */
@@ -155,6 +158,15 @@ int wfi_port_for(struct wfi_domain *domain, const struct fi_info *info, struct w
 	return 0;
 }
 
+void wfi_port_earn_flushes(struct wfi_port *port)
+{
+	const int64_t now_us = wfi_now_us();
+	const uint64_t earned = (uint64_t)(now_us - port->earned_us) / PAUSE_PER_FLUSH_US;
+
+	port->flushes = MIN(port->flushes + earned, MAX_FLUSHES);
+	port->earned_us = now_us;
+}
+
 bool wfi_port_peer(const struct wfi_port *port, weft_qp qp, union wfi_address *address)
 {
 	struct weft_qp_info path = {.struct_bytes = sizeof(path)};
@@ -173,11 +185,11 @@ static void log_counters(const struct wfi_port *port)
 	weft_stats_get(port->ctx, WEFT_ALL_ENGINES, &stats);
 	FI_INFO(&wfi_provider, FI_LOG_EP_CTRL,
 		"closing device=%s address=%s tx_bytes=%" PRIu64 " rx_bytes=%" PRIu64
-		" retransmits=%" PRIu64 " sends=%" PRIu64 " writes=%" PRIu64 " reads=%" PRIu64
-		" atomics=%" PRIu64 "\n",
+		" retransmits=%" PRIu64 " tail_probes=%" PRIu64 " sends=%" PRIu64 " writes=%" PRIu64
+		" reads=%" PRIu64 " atomics=%" PRIu64 "\n",
 		info.device, info.address, stats.tx_bytes, stats.rx_bytes, stats.retransmits,
-		posts[WEFT_OP_SEND] + posts[WEFT_OP_SEND_TAGGED], posts[WEFT_OP_WRITE],
-		posts[WEFT_OP_READ], posts[WEFT_OP_ATOMIC]);
+		stats.tail_probes, posts[WEFT_OP_SEND] + posts[WEFT_OP_SEND_TAGGED],
+		posts[WEFT_OP_WRITE], posts[WEFT_OP_READ], posts[WEFT_OP_ATOMIC]);
 }
 
 static bool drop_user(struct wfi_port *port)

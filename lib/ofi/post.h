@@ -147,6 +147,22 @@ WFI_INLINE bool wfi_expects_more(const struct wfi_port *port, uint64_t flags)
 	       port->run + (flags & WFI_SILENT ? 0 : (uint64_t)port->polled) >= port->long_run;
 }
 
+/*
+ * Should the latest transmit leave now, since the program may compute next and not poll? That is
+ * likely if it has no completion, or if the program has been pausing between transmits.
+ */
+WFI_INLINE bool wfi_is_urgent(struct wfi_port *port, uint64_t flags)
+{
+	if (port->flushes != 0 || port->run % WFI_CLOCK_STRIDE == 0)
+		wfi_port_earn_flushes(port);
+	if (flags & WFI_SILENT && port->run < WFI_PROMPT_INJECTIONS)
+		return true;
+	if (port->flushes == 0 || flags & FI_MORE)
+		return false;
+	port->flushes--;
+	return true;
+}
+
 /* The record has the context, and as its flags what kind of operation it is. */
 WFI_INLINE ssize_t wfi_transmit(struct fid_ep *fid, struct weft_request *request, fi_addr_t to,
 				struct wfi_operation record, uint64_t flags)
@@ -194,9 +210,9 @@ WFI_INLINE ssize_t wfi_transmit(struct fid_ep *fid, struct weft_request *request
 	port->posts[op]++;
 	if (endpoint->tx.cq != NULL)
 		endpoint->tx.cq->was_read = false;
-	/* The program may compute next, with no reason to poll. */
-	if (++port->run <= WFI_PROMPT_INJECTIONS && flags & WFI_SILENT)
+	if (wfi_is_urgent(port, flags))
 		weft_flush(port->channel);
+	port->run++;
 	return 0;
 }
 

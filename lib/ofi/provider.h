@@ -40,6 +40,8 @@ enum {
 	WFI_ERROR_BYTES = WEFT_MAX_PRIVATE_BYTES,
 	WFI_BATCH = 96,
 	WFI_PROMPT_INJECTIONS = 3,
+	/* A stream of transmits reads the clock once in so many. */
+	WFI_CLOCK_STRIDE = 32,
 	WFI_INCARNATIONS = _Alignof(max_align_t),
 	/* Weft's own default. */
 	WFI_DEFAULT_MAX_PEERS = 1 << 18,
@@ -93,6 +95,8 @@ struct wfi_port {
 	uint64_t polls;
 	uint64_t run;      /* Transmits since the last poll. */
 	uint64_t long_run; /* From here on, they are worth gathering into one system call. */
+	uint64_t flushes;  /* That pauses have earned and transmits have yet to spend. */
+	int64_t earned_us; /* When that was last reckoned. */
 	uint64_t posts[WEFT_OP_CLAIM + 1];
 	bool has_thread;
 	_Atomic bool stopping; /* Pairs with nothing: joining the thread orders the rest. */
@@ -425,6 +429,7 @@ int wfi_watch(struct wfi_waitable *waitable, struct wfi_port *port);
 void wfi_unwatch(struct wfi_waitable *waitable, const struct wfi_port *port);
 void wfi_progress(const struct wfi_waitable *waitable);
 void wfi_wake_sleepers(struct wfi_waitable *waitable);
+int64_t wfi_now_us(void);
 /* When a wait that starts now ends. A negative timeout never does. */
 int64_t wfi_deadline_ms(int timeout_ms);
 /* Sleep, without the lock, until there may be news. Returns false if the deadline had passed. */
@@ -451,6 +456,8 @@ int wfi_port_open(const struct fi_info *info, size_t endpoints, pthread_mutex_t 
 		  bool auto_progress, struct wfi_port **opened);
 /* The same for one of a domain's endpoints or regions, which may get the domain's own. */
 int wfi_port_for(struct wfi_domain *domain, const struct fi_info *info, struct wfi_port **port);
+/* Add to its flushes what the time since the last call is worth. */
+void wfi_port_earn_flushes(struct wfi_port *port);
 /* The address that a QP's packets come from. */
 bool wfi_port_peer(const struct wfi_port *port, weft_qp qp, union wfi_address *address);
 /* The caller doesn't hold the lock. NULL does nothing. */

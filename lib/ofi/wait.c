@@ -163,12 +163,17 @@ int wfi_trywait(struct fid_fabric *fabric, struct fid **fids, int count)
 	return 0;
 }
 
-static int64_t now_ms(void)
+int64_t wfi_now_us(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static int64_t now_ms(void)
+{
+	return wfi_now_us() / 1000;
 }
 
 int64_t wfi_deadline_ms(int timeout_ms)

@@ -9,20 +9,58 @@
 
 #include "support.h"
 
-/* In a process of its own, since Weft's threads don't survive a bare fork. */
-TEST(victim)
+enum {
+	STREAM = 200,
+	BURST = 20,
+	/* Enough to earn a flush for each of the burst. */
+	PAUSE_US = 3000,
+};
+
+/* These run in processes of their own, since Weft's threads don't survive a bare fork. */
+static struct node *become_victim(enum fi_progress progress)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getenv("WEFT_TEST_VICTIM") == NULL)
 		skip("only another test runs it");
 
-	const struct node *node = node_at(0);
+	struct fi_info *hints = hints_for(FI_EP_RDM);
+
+	hints->domain_attr->data_progress = progress;
+
+	struct node *node = node_with(hints, 0);
 
 	CHECK_EQ(write(STDIN_FILENO, &node->name, sizeof(node->name)), sizeof(node->name));
+	return node;
+}
+
+TEST(victim_that_idles)
+{
+	become_victim(FI_PROGRESS_AUTO);
 	sleep(2 * PATIENCE_MS / 1000);
 }
 
-static pid_t start_victim(struct sockaddr_in6 *name)
+TEST(victim_that_sends_and_stops)
+{
+	struct node *node = become_victim(FI_PROGRESS_MANUAL);
+	struct node caller = {0};
+
+	/* This spends what the time before has earned. */
+	for (int i = 0; i < STREAM; i++)
+		OK(fi_tinject(node->ep, NULL, 0, introduce(node, node), 1));
+	OK(fi_trecv(node->ep, &caller.name, sizeof(caller.name), NULL, FI_ADDR_UNSPEC, 0, 0, NULL));
+	EXPECT(node, NULL, 0);
+
+	const fi_addr_t to = introduce(node, &caller);
+
+	OK(usleep(PAUSE_US));
+	for (uint64_t tag = 0; tag < BURST; tag++)
+		OK(tag % 2 == 0 ? fi_tinject(node->ep, "x", 1, to, tag)
+				: fi_tsend(node->ep, "x", 1, NULL, to, tag, NULL));
+	/* With its keeper, so that nothing that is still here will leave. */
+	raise(SIGSTOP);
+}
+
+static pid_t start_victim(const char *test, struct sockaddr_in6 *name)
 {
 	int ends[2];
 
@@ -33,7 +71,7 @@ static pid_t start_victim(struct sockaddr_in6 *name)
 
 	if (pid == 0) {
 		dup2(ends[1], STDIN_FILENO);
-		execl("/proc/self/exe", "victim", "peers.victim", NULL);
+		execl("/proc/self/exe", "victim", test, NULL);
 		_exit(EXIT_FAILURE);
 	}
 	close(ends[1]);
@@ -46,7 +84,7 @@ TEST(a_dead_peer_fails_only_its_own_operations_and_may_come_back)
 {
 	static char buffer[100000];
 	struct node victim = {0};
-	const pid_t pid = start_victim(&victim.name);
+	const pid_t pid = start_victim("peers.victim_that_idles", &victim.name);
 	struct node *a = node_at(0);
 	struct node *bystander = node_at(0);
 	const fi_addr_t doomed = introduce(a, &victim);
@@ -81,6 +119,26 @@ TEST(a_dead_peer_fails_only_its_own_operations_and_may_come_back)
 	CHECK_EQ(introduce(a, reborn), doomed);
 	exchange(a, reborn);
 	exchange(reborn, a);
+}
+
+TEST(a_burst_between_pauses_leaves_without_a_poll)
+{
+	static char landed;
+	struct node victim = {0};
+
+	/* A socket with the default buffer is given only a few of loopback's packets at once. */
+	set_parameter("FI_WEFT_MTU", "1500");
+
+	const pid_t pid = start_victim("peers.victim_that_sends_and_stops", &victim.name);
+	struct node *a = node_at(0);
+
+	OK(fi_tinject(a->ep, &a->name, sizeof(a->name), introduce(a, &victim), 0));
+	for (uint64_t tag = 0; tag < BURST; tag++) {
+		OK(fi_trecv(a->ep, &landed, 1, NULL, FI_ADDR_UNSPEC, 0, UINT64_MAX, NULL));
+		CHECK_EQ(EXPECT(a, NULL, 0).tag, tag);
+	}
+	OK(kill(pid, SIGKILL));
+	CHECK_EQ(waitpid(pid, NULL, 0), pid);
 }
 
 TEST(an_injection_arrives_though_its_sender_closes_at_once)
