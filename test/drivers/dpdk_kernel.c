@@ -142,7 +142,7 @@ static void check_citizen(struct port port, const char *options, uint32_t packet
 			OPEN_ON(port, .address = family->weft_address, .options = options);
 		int fd = open_socket(family->kernel, family->weft, WEFT_PORT);
 
-		CHECK_EQ(device->flags, 0);
+		CHECK_EQ(device->flags, WEFT_DEVICE_MIXED_SIZES);
 		CHECK_EQ(device->packet_bytes, packet_bytes - 20 * i);
 		exchange_with(fd, device, family->kernel_host, 1);
 		exchange_with(fd, device, family->kernel_host, 333);
