@@ -131,9 +131,15 @@ static bool is_above(const struct wf_congestion *congestion, uint32_t least_ns, 
 	       (uint64_t)least_ns + least_ns / part + congestion->slack_ns / 2;
 }
 
-/* A host may lose its CPU, or compute between polls, so a very long delay may be its own. */
+/*
+ * A host may lose its CPU, or compute between polls, so a very long delay may be its own. But that
+ * takes no window below the first one: on a NIC, a flow that is there has met a real queue.
+ */
 static bool may_be_stall(const struct wf_congestion *congestion)
 {
+	if (congestion->slack_ns == 0 &&
+	    congestion->window_bytes < INITIAL_PACKETS * congestion->packet_bytes)
+		return false;
 	return queue_ns(congestion) > WF_MAX(2 * target_ns(congestion), STALL_NS);
 }
 

@@ -31,6 +31,8 @@ static const struct scenario scenarios[] = {
 	 {SHARED_WELL}, {.dropped = 0.001}},
 	{"incast-shallow", {.senders = 256, .buffer_bytes = KIB(64), MS(2, 20)},
 	 {.goodput = 0.9, .fairness = 0.8, .least_share = 0.25}, {.dropped = 0.15}},
+	{"incast-25g", {.senders = 256, .mbps = 25000, MS(20, 20)},
+	 {SHARED_WELL, .least_share = 0.5}, {.dropped = 0.001, .queue_us = 50}},
 	{"small-same-flow", {.small = TRAFFIC_SMALL_SAME_FLOW, MS(1, 8)},
 	 {.goodput = 0.95}, {.small_p99_us = 50}},
 	{"small-other-host", {.senders = 4, .small = TRAFFIC_SMALL_OTHER_HOST, MS(1, 8)},
