@@ -7,6 +7,7 @@
 #include <sched.h>
 
 #include "base/attr.h"
+#include "engine/backoff.h"
 #include "engine/clock.h"
 #include "engine/cpus.h"
 #include "engine/handshaker.h"
@@ -67,9 +68,7 @@ struct wf_sleeper {
 	int timer_fd;      /* Inline only. */
 	int unwatched_fd;  /* The driver's, until the first arm; then -1. */
 	uint64_t timer_ns; /* What that is set to; under the engine's lock. */
-	/* Under that lock too: the engine's packets so far, and when they were seen to grow. */
-	uint64_t packets;
-	uint64_t traffic_ns;
+	struct wf_backoff backoff;
 	uint32_t seen; /* The completion ring's position when the engine last looked. */
 };
 

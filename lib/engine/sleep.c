@@ -73,37 +73,25 @@ void wf_sleepers_wake(struct wf_engine *engine)
 	}
 }
 
-/*
- * Packets come in company, so a port with no descriptor is looked at again after half of the time
- * that it has been quiet. A wait then grows by at most half, for a few more wake-ups after each.
- */
-static uint64_t next_look_ns(struct wf_sleeper *sleeper, const struct wf_flow_table *flows)
-{
-	const uint64_t packets =
-		wf_counter_get(&flows->stats.rx_packets) + wf_counter_get(&flows->stats.tx_packets);
-
-	if (packets != sleeper->packets) {
-		sleeper->packets = packets;
-		sleeper->traffic_ns = flows->now_ns;
-	}
-	return flows->now_ns + (flows->now_ns - sleeper->traffic_ns) / 2;
-}
-
 void wf_sleeper_set_timer(struct weft_channel *channel)
 {
 	struct wf_sleeper *sleeper = &channel->sleeper;
 	const struct wf_engine *engine = channel->engine;
+	const struct wf_flow_table *flows = &engine->node.flows;
 	uint64_t deadline_ns = wf_engine_deadline(engine);
 
 	if (engine->queue->fd < 0) {
-		const uint64_t look_ns = next_look_ns(sleeper, &engine->node.flows);
+		const uint64_t packets = wf_counter_get(&flows->stats.rx_packets) +
+					 wf_counter_get(&flows->stats.tx_packets);
+		const uint64_t look_ns =
+			wf_backoff_next_ns(&sleeper->backoff, packets, flows->now_ns);
 
 		deadline_ns = WF_MIN(deadline_ns, look_ns);
 	}
 
 	/* One that is set too early costs a poll, which is less than setting it for every packet.
 	 */
-	if (deadline_ns >= sleeper->timer_ns && sleeper->timer_ns > engine->node.flows.now_ns)
+	if (deadline_ns >= sleeper->timer_ns && sleeper->timer_ns > flows->now_ns)
 		return;
 	sleeper->timer_ns = deadline_ns;
 	timerfd_settime(sleeper->timer_fd, TFD_TIMER_ABSTIME,

@@ -233,7 +233,8 @@ TEST(short_operands_are_copied_at_the_post)
 enum {
 	ENGINES = 3,
 	ADDS = 20000,
-	ADDS_PER_BATCH = 100
+	ADDS_PER_BATCH = 100,
+	VECTOR_ADDS = 2000
 };
 
 /** Its worker's. */
@@ -304,6 +305,44 @@ TEST(engines_and_a_threads_own_c11_atomics_lose_no_update)
 	workers_await(ENGINES);
 	workers_join();
 	CHECK_EQ(contended->word, (uint64_t)ENGINES * ADDS + contended->added);
+}
+
+/** The application adds to one element of a vector, and to its neighbours in the same words. */
+struct lanes {
+	_Alignas(8) _Atomic uint16_t elements[12];
+	uint16_t added;
+};
+
+static void add_to_lanes(void *argument)
+{
+	struct lanes *lanes = argument;
+
+	for (; worker_continues(); lanes->added += ADDS)
+		for (int i = 0; i < ADDS; i++)
+			for (size_t lane = 0; lane < COUNT_OF(lanes->elements); lane += 5)
+				atomic_fetch_add(&lanes->elements[lane], 1);
+}
+
+TEST(a_vector_of_narrow_elements_loses_none_of_a_threads_own_updates)
+{
+	static const uint16_t ones[] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+	struct pair p = pair_open();
+	struct lanes *lanes = zeroed(sizeof(*lanes));
+	const uint64_t key = region_at(&server, lanes, sizeof(lanes->elements), ALL_RIGHTS)->key;
+
+	worker_start(add_to_lanes, lanes, NULL);
+	AWAIT(lanes->elements[0] != 0);
+	for (int i = 1; i <= VECTOR_ADDS; i++)
+		POST(p.client, ATOMIC(WEFT_ATOMIC_SUM, WEFT_UINT16, sizeof(ones), key, 2),
+		     .operand = ones, .flags = i < VECTOR_ADDS ? WEFT_QUIET : 0);
+	EXPECT(p.client, WEFT_OP_ATOMIC, 0, 0);
+	workers_join();
+	for (size_t lane = 0; lane < COUNT_OF(lanes->elements); lane++) {
+		const int remote = lane >= 1 && lane <= COUNT_OF(ones) ? VECTOR_ADDS : 0;
+
+		CHECK_EQ(lanes->elements[lane],
+			 (uint16_t)(remote + (lane % 5 == 0 ? lanes->added : 0)));
+	}
 }
 
 TEST(engines_and_a_thread_with_its_own_qp_lose_no_update_of_an_emulated_type)

@@ -20,15 +20,20 @@ static void connect_qp(void)
 	rig_run(&rig, 0);
 }
 
-/* Have four packets in flight. */
-static void send_four(void)
+/* Post four packets' worth on a new flow. Returns how many leave. */
+static uint32_t post_four(void)
 {
 	rig_join(&rig);
 	post((struct weft_request){.op = WEFT_OP_SEND,
 				   .qp = accept_qp(),
 				   .source = payload,
 				   .length_bytes = sizeof(payload)});
-	CU_ASSERT_FATAL(capture(0) == 4);
+	return capture(0);
+}
+
+static void send_four(void)
+{
+	CU_ASSERT_FATAL(post_four() == 4);
 }
 
 static void only_a_fresh_cookie_makes_a_flow(void)
@@ -164,12 +169,7 @@ static void a_queue_counted_in_bytes_takes_more_small_packets(void)
 {
 	rig.peer.offer.queue_packets = 1;
 	rig.peer.offer.queue_bytes = 3 * WEFT_MIN_PACKET_BYTES;
-	rig_join(&rig);
-	post((struct weft_request){.op = WEFT_OP_SEND,
-				   .qp = accept_qp(),
-				   .source = payload,
-				   .length_bytes = sizeof(payload)});
-	CU_ASSERT(capture(0) == 3);
+	CU_ASSERT(post_four() == 3);
 }
 
 static void a_followed_packet_is_acknowledged_only_out_of_order(void)

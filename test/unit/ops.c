@@ -112,6 +112,23 @@ static void a_close_says_which_requests_were_executed(void)
 	CU_ASSERT(sent_record(0).type == WF_RECORD_CLOSE && STAT(qps) == 0);
 }
 
+static void a_request_that_promises_more_waits_for_the_next_poll(void)
+{
+	struct weft_request request = {
+		.op = WEFT_OP_SEND, .qp = accept_qp(), .source = "x", .length_bytes = 1};
+
+	for (int more = 0; more <= 1; more++) {
+		request.flags = more ? WEFT_MORE : 0;
+		post(request);
+		rig.sent_count = 0;
+		rig_transmit(&rig, 0);
+		CU_ASSERT_EQUAL(rig.sent_count, !more);
+		rig_run(&rig, 0);
+		CU_ASSERT_EQUAL(rig.sent_count, 1);
+		peer_acknowledges();
+	}
+}
+
 static void a_word_that_records_cut_in_two_lands_whole(void)
 {
 	static uint64_t words[2];
@@ -166,6 +183,7 @@ CU_TestInfo ops_tests[] = {
 	TEST(a_shared_receive_posted_while_a_pull_is_owed_resumes_the_qp),
 	TEST(an_acknowledgement_waits_for_the_refusals_before_it),
 	TEST(a_close_says_which_requests_were_executed),
+	TEST(a_request_that_promises_more_waits_for_the_next_poll),
 	TEST(a_word_that_records_cut_in_two_lands_whole),
 	TEST(records_that_make_no_sense_end_the_flow),
 	TEST(a_flood_of_connects_ends_its_flow_while_slots_remain_for_others),

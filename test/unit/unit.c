@@ -108,6 +108,7 @@ int main(void)
 		{.pName = "base", .pTests = base_tests},
 		{.pName = "memory", .pTests = memory_tests},
 		{.pName = "wire", .pTests = wire_tests},
+		{.pName = "channel", .pTests = channel_tests},
 		{.pName = "congestion", .pTests = congestion_tests},
 		{"captures", NULL, NULL, open_rig, close_rig, capture_tests},
 		{"flow", NULL, NULL, open_rig, close_rig, flow_tests},

@@ -16,6 +16,7 @@ extern CU_TestInfo base_tests[];
 extern CU_TestInfo memory_tests[];
 extern CU_TestInfo wire_tests[];
 extern CU_TestInfo capture_tests[];
+extern CU_TestInfo channel_tests[];
 extern CU_TestInfo congestion_tests[];
 extern CU_TestInfo flow_tests[];
 extern CU_TestInfo ops_tests[];
