@@ -19,6 +19,7 @@
 
 #include "check.h"
 #include "clock.h"
+#include "random.h"
 #include "setup.h"
 #include "tap.h"
 #include "weft.h"
@@ -257,8 +258,6 @@ void *pages(size_t bytes);
 /** Zeroed pages, which cost nothing until they are used. */
 void *untouched(size_t bytes);
 
-/** The next number of a seeded sequence. */
-uint64_t random_next(uint64_t *state);
 void fill_noise(void *buffer, size_t bytes, uint64_t seed);
 bool is_blank(const void *buffer, size_t bytes);
 /** A byte that an engine may be writing. */

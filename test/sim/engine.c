@@ -23,7 +23,6 @@ void sim_engine_deliver(struct sim_engine *engine, struct sim_packet *packet)
 {
 	if (engine->arrived_count >= engine->host->spec.node.flow.queue_packets ||
 	    packet->length_bytes > engine->host->spec.node.flow.packet_bytes) {
-		engine->overflows++;
 		free(packet);
 		return;
 	}

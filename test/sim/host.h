@@ -38,7 +38,6 @@ struct sim_engine {
 	uint64_t next_poll_ns;
 	struct wf_list arrived; /* Of packets, up to the node's queue_packets. */
 	uint32_t arrived_count;
-	uint64_t overflows;
 	uint8_t tending_put_off;
 	struct wf_list channels;
 };

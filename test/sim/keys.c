@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "host.h"
-#include "transform/tls.h"
 
 #define TASK_NS (20 * WF_US)
 

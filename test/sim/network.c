@@ -95,10 +95,8 @@ static bool enqueue(struct sim_link *link, struct sim_packet *packet, uint64_t n
 		link->stats.overflows++;
 		return false;
 	}
-	if (spec->ecn_bytes != 0 && queued_bytes > spec->ecn_bytes) {
+	if (spec->ecn_bytes != 0 && queued_bytes > spec->ecn_bytes)
 		packet->flags |= WEFT_PACKET_CONGESTED;
-		link->stats.marks++;
-	}
 	link->idle_ns = WF_MAX(link->idle_ns, now_ns);
 	if (spec->bits_per_second != 0) {
 		const uint64_t work = bytes * 8 * WF_SECOND + link->remainder;
@@ -107,8 +105,6 @@ static bool enqueue(struct sim_link *link, struct sim_packet *packet, uint64_t n
 		link->remainder = work % spec->bits_per_second;
 	}
 	link->stats.packets++;
-	link->stats.bytes += bytes;
-	link->stats.peak_queue_bytes = WF_MAX(link->stats.peak_queue_bytes, queued_bytes + bytes);
 	return true;
 }
 
@@ -118,11 +114,8 @@ static bool loses(struct sim_link *link, const struct sim_packet *packet, struct
 
 	link->just_lost = (link->just_lost && sim_random_chance(random, spec->loss_again)) ||
 			  sim_random_chance(random, spec->loss);
-	if (!link->just_lost &&
-	    (spec->packet_bytes == 0 || packet->length_bytes <= spec->packet_bytes))
-		return false;
-	link->stats.losses++;
-	return true;
+	return link->just_lost ||
+	       (spec->packet_bytes != 0 && packet->length_bytes > spec->packet_bytes);
 }
 
 static void damage(struct sim_packet *packet, struct sim_random *random)

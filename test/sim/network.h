@@ -39,12 +39,8 @@ struct sim_link_spec {
 };
 
 struct sim_link_stats {
-	uint64_t packets; /* These two count what went on the wire, with framing. */
-	uint64_t bytes;
+	uint64_t packets; /* That went on the wire. */
 	uint64_t overflows;
-	uint64_t losses;
-	uint64_t marks;
-	uint64_t peak_queue_bytes;
 };
 
 struct sim_link {

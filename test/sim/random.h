@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The simulator's only source of chance: SplitMix64, which any seed suits. */
+/* The simulator's only source of chance. */
 #ifndef SIM_RANDOM_H
 #define SIM_RANDOM_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "../common/random.h"
 
 struct sim_random {
 	uint64_t state;
@@ -13,11 +15,7 @@ struct sim_random {
 
 static inline uint64_t sim_random_next(struct sim_random *random)
 {
-	uint64_t value = random->state += UINT64_C(0x9e3779b97f4a7c15);
-
-	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-	return value ^ value >> 31;
+	return random_next(&random->state);
 }
 
 /* From 0 to just below bound, which is positive. */

@@ -132,7 +132,6 @@ static struct sim_host *create_host(struct run *run, uint32_t mbps)
 	spec.uplink.bits_per_second = spec.downlink.bits_per_second = mbps * UINT64_C(1000000);
 	spec.downlink.buffer_bytes = run->plan.buffer_bytes;
 	spec.downlink.ecn_bytes = run->plan.ecn_bytes;
-	spec.downlink.jitter_ns = run->plan.jitter_ns;
 	spec.downlink.loss = run->plan.loss;
 	spec.node.flow.packet_bytes = run->plan.packet_bytes;
 	spec.node.flow.batching_ns = run->plan.batching_ns;

@@ -27,11 +27,10 @@ struct traffic_plan {
 	uint32_t seed;
 	uint64_t base_ns;       /* The round trip's propagation delay [10 us]. */
 	uint64_t later_base_ns; /* The same from half way through the warm-up. */
-	uint64_t jitter_ns;
-	double loss;         /* Each way. */
-	uint64_t stagger_ns; /* From one sender's start to the next's. */
-	uint64_t pause_ns;   /* The receiver stops for this long, in every tenth of the run. */
-	uint64_t warm_up_ns; /* From the first connect until measuring starts. */
+	double loss;            /* Each way. */
+	uint64_t stagger_ns;    /* From one sender's start to the next's. */
+	uint64_t pause_ns;      /* The receiver stops for this long, in every tenth of the run. */
+	uint64_t warm_up_ns;    /* From the first connect until measuring starts. */
 	uint64_t run_ns;
 	enum traffic_small small;
 };
