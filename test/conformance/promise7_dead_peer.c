@@ -26,7 +26,8 @@ TEST(an_idle_qp_learns_of_a_death_within_the_timeout)
 
 	check_names_peer(&client, EXPECT_CLOSED(p.client, -ETIMEDOUT), server.info.address);
 	CHECK_LE(ms_since(start_ns), timeout_ms + scaled_ms(1000));
-	CHECK_EQ(host_stats(&client).peer_deaths, 1);
+	/* An engine with a thread of its own counts it after the event. */
+	AWAIT(host_stats(&client).peer_deaths == 1);
 	EXPECT_CLOSED(p.server, -ETIMEDOUT);
 	CHECK_WORKS(bystander);
 }

@@ -12,6 +12,7 @@
 
 enum {
 	BYTES = 256 * 1024,
+	HUGE_BYTES = 2 << 20,
 };
 
 /* Far longer than any test takes to end a request, so that the device still has its packets. */
@@ -100,6 +101,17 @@ TEST(memory_mapped_where_a_region_was_is_sent_as_it_is_now)
 	CHECK_EQ(host_stats(&server).drops_damaged, 0);
 }
 
+/* QEMU's e1000e loses a frame whose buffer is not in one piece of the guest's physical memory. */
+static uint8_t *huge_page(void)
+{
+	uint8_t *room = untouched(2 * (size_t)HUGE_BYTES);
+	uint8_t *page = room + -(uintptr_t)room % HUGE_BYTES;
+
+	CHECK(mmap(page, HUGE_BYTES, PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_HUGETLB, -1, 0) == page);
+	return memset(page, BLANK, HUGE_BYTES);
+}
+
 /*
  * Replacing a live region's pages breaks the rules, but shows who reads what: the checksum is of
  * the new pages, so only a device that reads the pinned ones by itself sends damaged packets.
@@ -110,12 +122,11 @@ TEST(the_device_reads_the_pinned_pages_itself)
 		skip("it needs the NICs of devtools/vm/run");
 
 	struct transfer t = open_probed_transfer();
+	uint8_t *source = huge_page();
 
-	replace_pages(t.source->bytes, BYTES);
-	/* What the link loses comes again as a copy, so one write may show nothing. */
-	for (uint64_t seed = 1; seed <= 50 && host_stats(&server).drops_damaged == 0; seed++)
-		write_noise(&t, t.source->bytes, 4 * client.info.packet_bytes, seed);
-	CHECK_NE(pinned_packets(), 0);
+	region_at(&client, source, HUGE_BYTES, WEFT_ACCESS_READ);
+	replace_pages(source, HUGE_BYTES);
+	CHECK_NE(write_noise(&t, source, 4 * client.info.packet_bytes, 1), 0);
 	CHECK_NE(host_stats(&server).drops_damaged, 0);
 }
 
