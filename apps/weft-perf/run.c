@@ -202,16 +202,18 @@ static bool watch_reverse(struct run *run, uint64_t elapsed_ns)
 		return false;
 
 	bool present = sessions_have(&run->side->sessions, work->session, outcome);
+	/* Work that fails at once can come and go between two looks. */
+	bool has_left = !present && outcome[0] != '\0';
 
-	if (run->phase == PHASE_MEET && !present && elapsed_ns > patience_ns)
+	if (run->phase == PHASE_MEET && !present && !has_left && elapsed_ns > patience_ns)
 		run->status = complain(STATUS_FAILED,
 				       "%s didn't connect back to port %" PRIu32
 				       ": see what it says, and let that port through",
 				       peer_of(run), work->back_port);
-	if (run->phase > PHASE_MEET && !present && strcmp(outcome, OUTCOME_DONE) != 0)
+	if (run->phase >= PHASE_MEET && has_left && strcmp(outcome, OUTCOME_DONE) != 0)
 		run->status = complain(STATUS_FAILED, "the reverse work of %s failed: %s",
 				       peer_of(run), outcome);
-	return run->phase == (present ? PHASE_PART : PHASE_MEET);
+	return !has_left && run->phase == (present ? PHASE_PART : PHASE_MEET);
 }
 
 /* From the first lane's start of its latest order to the last one's end. */

@@ -177,6 +177,7 @@ void session_leave(struct sessions *sessions, struct session *session, size_t gu
 	sessions->free_bytes += guest_bytes;
 	if (last) {
 		sessions->free_bytes += charge_bytes(&session->work);
+		sessions->last_number = session->work.session;
 		snprintf(sessions->last_outcome, sizeof(sessions->last_outcome), "%s", outcome);
 		LIST_REMOVE(session, link);
 		if (session->work.op == OP_RAW)
@@ -197,7 +198,8 @@ bool sessions_have(struct sessions *sessions, uint64_t number, char outcome[MESS
 
 	while (session != NULL && session->work.session != number)
 		session = LIST_NEXT(session, link);
-	snprintf(outcome, MESSAGE_BYTES, "%s", sessions->last_outcome);
+	snprintf(outcome, MESSAGE_BYTES, "%s",
+		 sessions->last_number == number ? sessions->last_outcome : "");
 	pthread_mutex_unlock(&sessions->lock);
 	return session != NULL;
 }

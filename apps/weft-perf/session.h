@@ -42,6 +42,7 @@ struct sessions {
 	pthread_mutex_t lock;
 	/* Under the lock: */
 	uint64_t free_bytes;
+	uint64_t last_number; /* Of the run that left last. */
 	char last_outcome[MESSAGE_BYTES / 2];
 	LIST_HEAD(session_list, session) all;
 };
@@ -60,7 +61,7 @@ const char *session_join(struct sessions *sessions, const struct workload *work,
 void session_leave(struct sessions *sessions, struct session *session, size_t guest_bytes,
 		   const char *outcome);
 
-/* Whether the run with this number is here. If not, outcome says how the last one left. */
+/* Whether the run with this number is here. outcome is empty unless it was the last to leave. */
 bool sessions_have(struct sessions *sessions, uint64_t number, char outcome[MESSAGE_BYTES]);
 
 /* The work of the two-way client, if there is one, and where it listens. */
